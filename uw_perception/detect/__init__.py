@@ -1,0 +1,1 @@
+"""What surrounds the detector's network: letterbox, suppression and drawing."""

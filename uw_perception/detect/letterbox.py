@@ -1,0 +1,55 @@
+"""Where a frame lies in the detector's input."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from uw_perception.arrays import Floats, Pixels
+
+PAD_LEVEL = 128
+
+
+@dataclass(frozen=True)
+class Letterbox:
+    """The frame keeps its proportions, in the top left corner.
+
+    An upright frame is transposed to fill the wide input; the detector is trained for that.
+    """
+
+    frame_wh: tuple[int, int]
+    scaled_wh: tuple[int, int]  # before any transposing
+    transposed: bool
+
+    @classmethod
+    def fit(cls, frame_wh: tuple[int, int], input_wh: Sequence[int]) -> "Letterbox":
+        width, height = frame_wh
+        transposed = height > width
+        scale = min(input_wh[0] / max(frame_wh), input_wh[1] / min(frame_wh))
+        return cls(
+            frame_wh, (max(round(width * scale), 1), max(round(height * scale), 1)), transposed
+        )
+
+    @property
+    def content_wh(self) -> tuple[int, int]:
+        return self.scaled_wh[::-1] if self.transposed else self.scaled_wh
+
+    def scale(self, frame_bgr: Pixels) -> Pixels:
+        return (
+            frame_bgr if self.scaled_wh == self.frame_wh else cv2.resize(frame_bgr, self.scaled_wh)
+        )
+
+    def paste(self, scaled_bgr: Pixels, input_bgr: Pixels) -> None:
+        width, height = self.content_wh
+        input_bgr[:height, :width] = cv2.transpose(scaled_bgr) if self.transposed else scaled_bgr
+        input_bgr[height:] = PAD_LEVEL
+        input_bgr[:, width:] = PAD_LEVEL
+
+    def to_frame(self, boxes_xyxy: Floats) -> Floats:
+        """Boxes in the input's pixels, as boxes in the frame's, clipped to it."""
+        if self.transposed:
+            boxes_xyxy = boxes_xyxy[:, [1, 0, 3, 2]]
+        limits = np.array(self.frame_wh * 2, np.float32)
+        scaled: Floats = boxes_xyxy * (limits / np.array(self.scaled_wh * 2, np.float32))
+        return np.minimum(np.maximum(scaled, 0), limits)

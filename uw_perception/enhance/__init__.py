@@ -1,0 +1,1 @@
+"""The correction, its CPU kernel and its smoothing over time."""

@@ -1,0 +1,1 @@
+"""Underwater image formation and the simulated camera."""

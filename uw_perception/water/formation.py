@@ -1,0 +1,26 @@
+"""How water changes a picture: I = J t + B (1 - t), with transmission t = N ** range."""
+
+from uw_perception.arrays import Floats
+
+# N, the share of blue, green and red light that survives one metre, as tabulated for UWCNN
+# (C. Li, S. Anwar and F. Porikli, Pattern Recognition 2020). I to III are ocean, 1 to 9 coast.
+JERLOV_TYPES = {
+    "I": (0.982, 0.961, 0.805),
+    "IA": (0.975, 0.955, 0.804),
+    "IB": (0.968, 0.950, 0.830),
+    "II": (0.940, 0.925, 0.800),
+    "III": (0.890, 0.885, 0.750),
+    "1": (0.875, 0.885, 0.750),
+    "3": (0.800, 0.820, 0.710),
+    "5": (0.670, 0.730, 0.670),
+    "7": (0.500, 0.610, 0.620),
+    "9": (0.290, 0.460, 0.550),
+}
+
+
+def transmission_and_veil(
+    range_m: Floats, survival_per_m: Floats, background: Floats
+) -> tuple[Floats, Floats]:
+    """What multiplies the scene's light, and what is added to it. The arguments broadcast."""
+    transmission = survival_per_m**range_m
+    return transmission, background * (1 - transmission)
