@@ -1,0 +1,1 @@
+"""Labelled images and image pairs on disk."""

@@ -1,0 +1,1 @@
+"""Frames as cameras, files and bags hold them, read and written."""

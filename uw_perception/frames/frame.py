@@ -1,0 +1,56 @@
+"""A frame as every source hands it over."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from uw_perception.arrays import Pixels
+from uw_perception.errors import FrameError
+
+RAW_TYPE = "sensor_msgs/msg/Image"
+COMPRESSED_TYPE = "sensor_msgs/msg/CompressedImage"
+# Above the 61 megapixels of the largest stills cameras that survey vehicles carry.
+MAX_PIXELS = 80_000_000
+MAX_SIDE_PX = 16_384
+
+
+@dataclass(frozen=True)
+class Frame:
+    name: str  # unique in its source; a relative path
+    # Decoding waits for this call, so that a bad frame raises FrameError and the source goes on.
+    decode_bgr: Callable[[], Pixels]
+    stamp_ns: int | None = None  # the header's, or the time into a video; None for a still
+    frame_id: str = "camera"
+    recorded_ns: int | None = None  # when a bag's recorder received it
+
+    @property
+    def time_ns(self) -> int | None:
+        """The best clock for this frame: some drivers leave every stamp at zero."""
+        return self.stamp_ns or self.recorded_ns or self.stamp_ns
+
+    @property
+    def time_s(self) -> float | None:
+        return None if self.time_ns is None else self.time_ns / 1e9
+
+
+@dataclass(frozen=True)
+class Source:
+    kind: str  # "frames", "video" or "bag": the output that is like this input
+    frames: Callable[[], Iterator[Frame]]  # each call starts from the beginning
+    count: int | None
+    rate_hz: float | None = None
+    compressed: bool = False
+
+
+def header_stamp_ns(header: Any) -> int:
+    return int(header.stamp.sec * 10**9 + header.stamp.nanosec)
+
+
+def check_size(width: int, height: int) -> None:
+    if width < 1 or height < 1:
+        raise FrameError(f"The frame is empty: {width}×{height} pixels.")
+    if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE_PX:
+        raise FrameError(
+            f"The frame is {width}×{height}, over the limit of {MAX_SIDE_PX} pixels a side "
+            f"and {MAX_PIXELS // 10**6} megapixels."
+        )

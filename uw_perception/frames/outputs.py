@@ -1,0 +1,100 @@
+"""What `uw run` leaves in its output folder."""
+
+import json
+import os
+import shutil
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+from uw_perception.arrays import Pixels
+from uw_perception.detect.detections import Detections
+from uw_perception.errors import InputError
+from uw_perception.frames.bag_writer import BagWriter
+from uw_perception.frames.encodings import encode
+from uw_perception.frames.frame import Frame, Source
+from uw_perception.frames.video_writer import VideoWriter
+
+DETECTIONS_NAME = "detections.jsonl"
+OUTPUT_NAMES = (DETECTIONS_NAME, "enhanced", "annotated", "enhanced.mp4", "annotated.mp4", "bag")
+MAX_PNG_THREADS = 8
+
+
+def clear_outputs(folder: Path, input_path: Path, overwrite: bool) -> None:
+    """Make room for a run, without ever removing its input."""
+    earlier = [folder / name for name in OUTPUT_NAMES if (folder / name).exists()]
+    if any(input_path.resolve().is_relative_to(path.resolve()) for path in earlier):
+        raise InputError(f"The output in {folder} would replace the input; choose another --out.")
+    if folder.resolve().is_relative_to(input_path.resolve()) and earlier:
+        raise InputError(
+            f"{folder} is inside the input, which now holds its results; remove it first."
+        )
+    if earlier and not overwrite:
+        raise InputError(f"{earlier[0]} exists; choose another --out, or add --overwrite.")
+    for path in earlier:
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+class Outputs:
+    """Encodes in the background, while the next frames are processed."""
+
+    def __init__(self, folder: Path, save: str, source: Source) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self._folder, self._save, self._rate_hz = folder, save, source.rate_hz
+        self._files = ExitStack()
+        self._lines = self._files.enter_context((folder / DETECTIONS_NAME).open("w", 1, "utf-8"))
+        self._videos: dict[str, VideoWriter] = {}
+        if save == "bag":
+            self._bag = self._files.enter_context(
+                closing(BagWriter(folder / "bag", source.compressed))
+            )
+        # Videos and bags must be written in order; separate PNGs need not be.
+        self._threads = min(os.cpu_count() or 1, MAX_PNG_THREADS) if save == "frames" else 1
+        self._pool = ThreadPoolExecutor(self._threads)
+        self._pending: deque[Future[None]] = deque()
+
+    def write(
+        self, frame: Frame, images_bgr: dict[str, Pixels], detections: Detections | None
+    ) -> None:
+        """`detections` is None when there is no detector."""
+        rows = detections.rows() if detections else []
+        found = [
+            {"label": label, "score": round(score, 4), "box_xyxy": [round(v, 2) for v in box]}
+            for box, score, label in rows
+        ]
+        self._write_line(frame, detections=found)
+        self._pending.append(self._pool.submit(self._store, frame, images_bgr, detections))
+        if len(self._pending) > self._threads + 1:
+            self._pending.popleft().result()
+
+    def write_skipped(self, frame: Frame, reason: str) -> None:
+        self._write_line(frame, detections=[], error=reason)
+
+    def _write_line(self, frame: Frame, **fields: Any) -> None:
+        self._lines.write(
+            json.dumps({"frame": frame.name, "stamp_ns": frame.stamp_ns, **fields}) + "\n"
+        )
+
+    def _store(
+        self, frame: Frame, images_bgr: dict[str, Pixels], detections: Detections | None
+    ) -> None:
+        if self._save == "bag":
+            self._bag.write(frame, images_bgr, detections)
+            return
+        for name, image_bgr in images_bgr.items():
+            if self._save == "frames":
+                path = self._folder / name / f"{frame.name}.png"
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(encode(image_bgr, ".png").data)
+                continue
+            if name not in self._videos:
+                writer = VideoWriter(self._folder / f"{name}.mp4", self._rate_hz)
+                self._videos[name] = self._files.enter_context(closing(writer))
+            self._videos[name].write(image_bgr, frame.time_ns)
+
+    def close(self) -> None:
+        with self._files, self._pool:
+            for pending in self._pending:
+                pending.result()
