@@ -1,0 +1,126 @@
+"""Frame in, result out: the one path that nodes, commands and evaluation share."""
+
+import math
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+
+from uw_perception.arrays import Pixels
+from uw_perception.detect.detections import Detections, select_detections
+from uw_perception.detect.letterbox import Letterbox
+from uw_perception.enhance.smoothing import CorrectionSmoother
+from uw_perception.errors import FrameError, InputError
+from uw_perception.frames.frame import check_size
+from uw_perception.runtime.models import ModelChoice, open_optional_model
+from uw_perception.runtime.selection import open_backend
+
+
+@dataclass(frozen=True)
+class Result:
+    """Shares no memory with the input, the pipeline or any other result."""
+
+    enhanced_bgr: Pixels  # 0×0 if it was not wanted
+    detections: Detections
+    stage_ms: dict[str, float]
+
+
+class Pipeline:
+    """Enhances frames and finds objects in the enhanced picture.
+
+    `enhancer` and `detector` each take a name, a model folder or None. One pipeline follows one
+    stream. Any thread may call it; calls take turns.
+    """
+
+    def __init__(
+        self,
+        enhancer: ModelChoice = "default",
+        detector: ModelChoice = "default",
+        backend: str = "auto",
+        min_score: float = 0.3,
+    ) -> None:
+        if not 0 <= min_score <= 1:
+            raise InputError(f"min_score must be from 0 to 1, not {min_score}.")
+        self.min_score = min_score
+        self.enhancer = open_optional_model("enhancer", enhancer)
+        self.detector = open_optional_model("detector", detector)
+        self._backend = open_backend(backend, self.enhancer, self.detector)
+        self._smoother = CorrectionSmoother()
+        self._lock = threading.Lock()
+
+    @property
+    def backend(self) -> str:
+        """The back end in use: "tensorrt" or "cpu"."""
+        return self._backend.name
+
+    @property
+    def classes(self) -> list[str]:
+        return self.detector.card.classes if self.detector else []
+
+    def process(
+        self,
+        image_bgr: Pixels,
+        stamp_s: float | None = None,
+        *,
+        want_image: bool = True,
+        want_detections: bool = True,
+    ) -> Result:
+        """Frames with a stamp form a stream and are smoothed; frames without are independent."""
+        _check_frame(image_bgr, stamp_s)
+        backend = self._backend
+        stage_ms: dict[str, float] = {}
+        enhanced_bgr, detections = np.empty((0, 0, 3), np.uint8), Detections()
+        with self._lock:
+            with _timed(stage_ms, "load"):
+                backend.set_frame(np.ascontiguousarray(image_bgr))
+            if self.enhancer:
+                with _timed(stage_ms, "predict"):
+                    correction = backend.predict_correction()
+                    if stamp_s is not None:
+                        correction = self._smoother.smooth(correction, stamp_s, image_bgr.shape)
+                    backend.set_correction(correction)
+            if self.detector and want_detections:
+                card = self.detector.card
+                height, width = image_bgr.shape[:2]
+                letterbox = Letterbox.fit((width, height), card.input_wh)
+                with _timed(stage_ms, "detect"):
+                    candidates = backend.find_candidates(letterbox)
+                with _timed(stage_ms, "select"):
+                    detections = select_detections(
+                        candidates, letterbox, card.classes, self.min_score
+                    )
+            if want_image:
+                with _timed(stage_ms, "apply"):
+                    enhanced_bgr = backend.enhanced_bgr() if self.enhancer else image_bgr.copy()
+        return Result(enhanced_bgr, detections, stage_ms)
+
+    def close(self) -> None:
+        with self._lock:
+            self._backend.close()
+
+    def __enter__(self) -> "Pipeline":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _check_frame(image_bgr: object, stamp_s: float | None) -> None:
+    expected = "A frame must be a uint8 array of height × width × 3 (BGR)"
+    if not isinstance(image_bgr, np.ndarray):
+        raise FrameError(f"{expected}, not {type(image_bgr).__name__}.")
+    if image_bgr.dtype != np.uint8 or image_bgr.shape[2:] != (3,):
+        raise FrameError(f"{expected}, not {image_bgr.dtype} of shape {image_bgr.shape}.")
+    check_size(image_bgr.shape[1], image_bgr.shape[0])
+    if stamp_s is not None and not math.isfinite(stamp_s):
+        raise FrameError(f"A frame's stamp must be a finite number of seconds, not {stamp_s}.")
+
+
+@contextmanager
+def _timed(stage_ms: dict[str, float], stage: str) -> Iterator[None]:
+    started_s = time.perf_counter()
+    yield
+    stage_ms[stage] = (time.perf_counter() - started_s) * 1000

@@ -1,0 +1,34 @@
+"""The contract that every back end keeps."""
+
+from typing import Protocol
+
+from uw_perception.arrays import Floats, Pixels
+from uw_perception.detect.letterbox import Letterbox
+
+
+class Backend(Protocol):
+    """Holds one frame at a time, wherever its hardware wants it.
+
+    Calls come from one thread at a time, though not always the same one. Every array returned
+    belongs to the caller.
+    """
+
+    name: str
+
+    def set_frame(self, image_bgr: Pixels) -> None:
+        """Take the next frame, as yet uncorrected."""
+
+    def predict_correction(self) -> Floats:
+        """What the enhancer makes of the frame alone."""
+
+    def set_correction(self, correction: Floats) -> None:
+        """Have the next two calls see the frame through this correction."""
+
+    def find_candidates(self, letterbox: Letterbox) -> Floats:
+        """The detector's rows, in its input's pixels."""
+
+    def enhanced_bgr(self) -> Pixels:
+        """The corrected frame at full size."""
+
+    def close(self) -> None:
+        """Give back threads and device memory."""

@@ -1,0 +1,122 @@
+"""Model folders: a card, ONNX graphs, and safetensors for fine-tuning."""
+
+import hashlib
+import json
+import os
+import sys
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from uw_perception.errors import ModelError
+from uw_perception.files import write_atomically
+
+CARD_NAME = "card.json"
+WEIGHTS_NAME = "weights.safetensors"
+CARD_FORMAT = 1
+CPU_GRAPH = "cpu.onnx"
+GPU_GRAPH = "gpu.onnx"
+GPU_APPLY_GRAPH = "gpu_apply.onnx"
+GRAPHS = {"enhancer": (CPU_GRAPH, GPU_GRAPH, GPU_APPLY_GRAPH), "detector": (CPU_GRAPH, GPU_GRAPH)}
+
+ModelChoice = str | os.PathLike[str] | None
+
+
+@dataclass(frozen=True)
+class Card:
+    kind: str  # "enhancer" or "detector"
+    network: dict[str, Any]
+    input_wh: list[int]
+    classes: list[str] = field(default_factory=list)
+    # One entry for each run that led to these weights: command, data, terms, steps and hardware.
+    training: list[dict[str, Any]] = field(default_factory=list)
+    scores: list[dict[str, Any]] = field(default_factory=list)
+    sha256: dict[str, str] = field(default_factory=dict)
+
+    def write(self, folder: Path) -> None:
+        text = json.dumps({"format": CARD_FORMAT, **asdict(self)}, indent=2, ensure_ascii=False)
+        write_atomically(folder / CARD_NAME, f"{text}\n".encode())
+
+
+@dataclass(frozen=True)
+class Model:
+    folder: Path
+    card: Card
+
+    def read(self, name: str) -> bytes:
+        """A file's content, once it is known to be what the card was written for."""
+        path = self.folder / name
+        cure = "copy the model folder again"
+        if name != WEIGHTS_NAME:
+            cure += f", or run `uw export {self.folder}`"
+        try:
+            content = path.read_bytes()
+        except OSError as error:
+            raise ModelError(f"{path} cannot be read ({error.strerror}); {cure}.") from error
+        if hashlib.sha256(content).hexdigest() != self.card.sha256.get(name):
+            raise ModelError(f"{path} is damaged, as its checksum is not the card's; {cure}.")
+        return content
+
+
+def shipped_models() -> Path:
+    """`models/` in a checkout, or else in the `share` folder of the prefix that we are in."""
+    package = Path(__file__).resolve().parents[1]
+    if (package.parent / "package.xml").is_file():
+        return package.parent / "models"
+    shares = [
+        p / "share" / "uw_perception" / "models" for p in (*package.parents, Path(sys.prefix))
+    ]
+    return next((share for share in shares if share.is_dir()), shares[-1])
+
+
+def open_model(kind: str, choice: str | os.PathLike[str]) -> Model:
+    """Open a shipped model by name, or a model folder by path."""
+    shipped = {p.parent.name: p.parent for p in shipped_models().glob(f"{kind}/*/{CARD_NAME}")}
+    folder = shipped.get(choice) if isinstance(choice, str) else None
+    folder = folder or Path(choice).expanduser()
+    if not folder.is_dir():
+        raise ModelError(
+            f"The {kind} '{choice}' is neither a model folder nor one of: "
+            f"{', '.join([*sorted(shipped), 'none'])}."
+        )
+    card = read_card(folder)
+    if card.kind != kind:
+        raise ModelError(f"{folder} was given as the {kind}, but its card says '{card.kind}'.")
+    return Model(folder, card)
+
+
+def open_optional_model(kind: str, choice: ModelChoice) -> Model | None:
+    if choice is None or (isinstance(choice, str) and choice.lower() == "none"):
+        return None
+    return open_model(kind, choice)
+
+
+def read_card(folder: Path) -> Card:
+    path = folder / CARD_NAME
+    try:
+        fields = json.loads(path.read_bytes())
+        if fields.pop("format") > CARD_FORMAT:
+            raise ModelError(f"{folder} was written by a newer uw_perception; upgrade to open it.")
+        # Teams add notes of their own to a card.
+        card = Card(**{k: v for k, v in fields.items() if k in Card.__dataclass_fields__})
+        _check(card)
+    except OSError as error:
+        raise ModelError(
+            f"{folder} is not a model folder: it has no readable {CARD_NAME}."
+        ) from error
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise ModelError(f"{path} is damaged ({error}); copy the model folder again.") from error
+    return card
+
+
+def _check(card: Card) -> None:
+    if card.kind not in GRAPHS:
+        raise ValueError("'kind' must be enhancer or detector")
+    if len(card.input_wh) != 2 or not all(type(side) is int and side > 0 for side in card.input_wh):
+        raise ValueError("'input_wh' must be a width and a height")
+    if not isinstance(card.classes, list) or not all(isinstance(n, str) for n in card.classes):
+        raise ValueError("'classes' must be a list of names")
+    if len(card.classes) != card.network.get("class_count", 0):
+        raise ValueError("'classes' must name each class of the network")
+    if not isinstance(card.sha256, dict):
+        raise ValueError("'sha256' must map file names to checksums")

@@ -1,0 +1,40 @@
+"""An ONNX graph with one input and one output, run by OpenVINO."""
+
+import importlib
+import sys
+from typing import Any
+
+from uw_perception.arrays import Floats, Pixels
+
+
+def import_openvino() -> Any:
+    """OpenVINO without its model converter, whose import reports usage to an analytics server."""
+    if "openvino" not in sys.modules:
+        sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
+        try:
+            importlib.import_module("openvino")
+        finally:
+            del sys.modules["openvino.tools.ovc"]
+    return sys.modules["openvino"]
+
+
+class OpenVinoGraph:
+    def __init__(self, onnx: bytes, *, allow_bf16: bool = False, threads: int = 0) -> None:
+        """`threads` of 0 means one for each core."""
+        core = import_openvino().Core()
+        has_bf16 = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        settings = {
+            "PERFORMANCE_HINT": "LATENCY",
+            "INFERENCE_PRECISION_HINT": "bf16" if allow_bf16 and has_bf16 else "f32",
+            "INFERENCE_NUM_THREADS": threads,
+            # The camera driver and the rest of the vehicle share these cores.
+            "ENABLE_CPU_PINNING": False,
+        }
+        compiled = core.compile_model(core.read_model(onnx), "CPU", settings)
+        self._request = compiled.create_infer_request()
+        # Callers write straight into the runtime's own buffer.
+        self.input_bgr: Pixels = self._request.get_input_tensor().data[0]
+
+    def run(self) -> Floats:
+        output: Floats = self._request.infer()[0][0]
+        return output

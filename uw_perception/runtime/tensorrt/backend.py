@@ -1,0 +1,77 @@
+"""The TensorRT back end: a frame goes up once as uint8, and is resized and corrected on the GPU."""
+
+import numpy as np
+
+from uw_perception.arrays import Floats, Pixels
+from uw_perception.detect.detections import CANDIDATE_COUNT
+from uw_perception.detect.letterbox import Letterbox
+from uw_perception.enhance.correction import CORRECTION_LENGTH
+from uw_perception.errors import FrameError
+from uw_perception.runtime.tensorrt.builder import MAX_SIDE_PX
+from uw_perception.runtime.tensorrt.cuda import Buffer, Gpu
+from uw_perception.runtime.tensorrt.engine import Engine
+
+
+class TensorRtBackend:
+    """Owns the GPU's stream and the engines: "predict" and "apply", "detect", or all three."""
+
+    name = "tensorrt"
+
+    def __init__(self, gpu: Gpu, engines: dict[str, Engine]) -> None:
+        self.gpu = gpu
+        self._engines = engines
+        self._correction = Buffer(gpu, (1, CORRECTION_LENGTH), np.float32)
+        self._placement = Buffer(gpu, (3,), np.float32)
+        self._candidates = Buffer(gpu, (1, CANDIDATE_COUNT, 6), np.float32)
+        self._frame = Buffer(gpu, (1, 1, 1, 3), np.uint8)
+        self._enhanced = Buffer(gpu, (1, 1, 1, 3), np.uint8)
+        self._seen = self._frame
+        self._closed = False
+
+    def set_frame(self, image_bgr: Pixels) -> None:
+        height, width = image_bgr.shape[:2]
+        if max(width, height) > MAX_SIDE_PX:
+            raise FrameError(
+                f"The frame is {width}×{height}, over TensorRT's limit of {MAX_SIDE_PX} pixels a "
+                "side; use the cpu back end."
+            )
+        # If the last frame's results were not wanted, its work may still be reading the buffers.
+        self.gpu.wait()
+        shape = (1, height, width, 3)
+        if shape != self._frame.shape:
+            old = (self._frame, self._enhanced)
+            self._frame, self._enhanced = (Buffer(self.gpu, shape, np.uint8) for _ in old)
+            for buffer in old:
+                buffer.close()
+        self._frame.upload(image_bgr)
+        self._seen = self._frame
+
+    def predict_correction(self) -> Floats:
+        self._engines["predict"].enqueue(frame_bgr=self._frame, correction=self._correction)
+        return self._correction.download()
+
+    def set_correction(self, correction: Floats) -> None:
+        self._correction.upload(correction)
+        self._engines["apply"].enqueue(
+            frame_bgr=self._frame, correction=self._correction, enhanced_bgr=self._enhanced
+        )
+        self._seen = self._enhanced
+
+    def find_candidates(self, letterbox: Letterbox) -> Floats:
+        self._placement.upload(np.array([*letterbox.content_wh, letterbox.transposed]))
+        self._engines["detect"].enqueue(
+            frame_bgr=self._seen, placement=self._placement, candidates=self._candidates
+        )
+        return self._candidates.download()
+
+    def enhanced_bgr(self) -> Pixels:
+        return self._enhanced.download()
+
+    def close(self) -> None:
+        if self._closed:
+            return
+        self._closed = True
+        self.gpu.wait()
+        buffers = (self._correction, self._placement, self._candidates, self._frame, self._enhanced)
+        for owned in (*self._engines.values(), *buffers, self.gpu):
+            owned.close()

@@ -1,0 +1,74 @@
+"""From model folders to a running TensorRT back end, building and checking engines as needed."""
+
+import importlib
+import logging
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+from typing import Any
+
+from uw_perception.errors import BackendError
+from uw_perception.runtime.cpu import CpuBackend
+from uw_perception.runtime.models import GPU_APPLY_GRAPH, GPU_GRAPH, Model
+from uw_perception.runtime.tensorrt import cache
+from uw_perception.runtime.tensorrt.backend import TensorRtBackend
+from uw_perception.runtime.tensorrt.builder import build_plan
+from uw_perception.runtime.tensorrt.cuda import Gpu
+from uw_perception.runtime.tensorrt.engine import Engine
+from uw_perception.runtime.tensorrt.probe import check_agreement
+
+log = logging.getLogger(__name__)
+OLDEST_VERSION = (8, 6)
+
+
+def import_tensorrt() -> Any:
+    try:
+        trt = importlib.import_module("tensorrt")
+    except ImportError as error:
+        raise BackendError(
+            f"TensorRT cannot be imported ({error}). On Jetson it comes with JetPack, and a virtual "
+            "environment needs --system-site-packages; elsewhere, pip install tensorrt."
+        ) from error
+    if tuple(map(int, trt.__version__.split(".")[:2])) < OLDEST_VERSION:
+        raise BackendError(f"TensorRT {trt.__version__} is too old; 8.6 or later is needed.")
+    return trt
+
+
+def load_tensorrt_backend(enhancer: Model | None, detector: Model | None) -> TensorRtBackend:
+    trt = import_tensorrt()
+    graphs = {}
+    if enhancer:
+        graphs |= {"predict": enhancer.read(GPU_GRAPH), "apply": enhancer.read(GPU_APPLY_GRAPH)}
+    if detector:
+        graphs |= {"detect": detector.read(GPU_GRAPH)}
+
+    with ExitStack() as on_failure:
+        gpu, engines = Gpu(), dict[str, Engine]()
+        backend = on_failure.enter_context(closing(TensorRtBackend(gpu, engines)))
+        runtime = trt.Runtime(trt.Logger(trt.Logger.WARNING))
+        built: dict[Path, bytes] = {}
+        for role, onnx in graphs.items():
+            path = cache.plan_path(onnx, trt.__version__, gpu.description)
+            if plan := cache.read_plan(path):
+                with suppress(BackendError):
+                    engines[role] = Engine(gpu, runtime, plan)
+            if role not in engines:
+                log.info("Building the '%s' engine. This takes minutes, and happens once.", role)
+                built[path] = build_plan(onnx)
+                engines[role] = Engine(gpu, runtime, built[path])
+        if built:
+            with closing(CpuBackend(enhancer, detector, allow_bf16=False)) as reference:
+                check_agreement(backend, reference, enhancer, detector)
+            _keep(built)
+        on_failure.pop_all()
+    return backend
+
+
+def _keep(plans: dict[Path, bytes]) -> None:
+    try:
+        for path, plan in plans.items():
+            cache.write_plan(path, plan)
+    except OSError as error:
+        # A full or read-only disk is no reason to give up engines that work.
+        log.warning(
+            "The engines could not be cached, so the next start builds them again: %s", error
+        )
