@@ -1,0 +1,1 @@
+"""Networks, losses, the training loop and export: the only importer of torch."""

@@ -1,0 +1,19 @@
+"""What applying a correction means. The GPU runs this; the CPU kernel is tested against it."""
+
+from torch import Tensor
+from torch.nn import functional
+
+from uw_perception.enhance.correction import split_corrections
+
+
+def apply_correction(images_bgr_unit: Tensor, corrections: Tensor) -> Tensor:
+    """B×3×H×W in 0-1, corrected; `enhance.correction` gives the formula."""
+    matrices, curves, maps = split_corrections(corrections)
+    maps = functional.interpolate(maps, images_bgr_unit.shape[2:], mode="bilinear")
+    # Products and sums, which a GPU fuses into one pass and never rounds to TF32 as it may a matmul.
+    blue, green, red = (
+        matrices[:, :, c, None, None] * images_bgr_unit[:, c : c + 1] for c in range(3)
+    )
+    y = ((blue + green + red) * maps[:, :3] + maps[:, 3:]).clamp(0, 1)
+    c0, c1, c2 = (curves[:, :, power, None, None] for power in range(3))
+    return (y + y * (1 - y) * (c0 + y * (c1 + y * c2))).clamp(0, 1)

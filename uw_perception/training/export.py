@@ -1,0 +1,57 @@
+"""A trained network as ONNX files."""
+
+import io
+import warnings
+
+import torch
+from torch import Tensor, nn
+
+from uw_perception.enhance.correction import CORRECTION_LENGTH
+from uw_perception.runtime.models import CPU_GRAPH, GPU_APPLY_GRAPH, GPU_GRAPH, Card
+from uw_perception.training import graphs
+from uw_perception.training.enhancer_net import EnhancerNet
+from uw_perception.training.ssd import Ssd
+
+# The newest that TensorRT 8.6 reads.
+OPSET = 17
+
+
+def export_graphs(net: Ssd | EnhancerNet, card: Card) -> dict[str, bytes]:
+    """The content of each ONNX file, by name."""
+    width, height = card.input_wh
+    frame = {"frame_bgr": torch.zeros(1, height, width, 3, dtype=torch.uint8)}
+    if isinstance(net, Ssd):
+        placed = {**frame, "placement": torch.tensor([width, height, 0.0])}
+        return {
+            CPU_GRAPH: _to_onnx(graphs.CpuDetectGraph(net), frame, "candidates", any_size=False),
+            GPU_GRAPH: _to_onnx(graphs.GpuDetectGraph(net, (width, height)), placed, "candidates"),
+        }
+    corrected = {**frame, "correction": torch.zeros(1, CORRECTION_LENGTH)}
+    on_cpu, on_gpu = (graphs.PredictGraph(net, resizes=resizes) for resizes in (False, True))
+    return {
+        CPU_GRAPH: _to_onnx(on_cpu, frame, "correction", any_size=False),
+        GPU_GRAPH: _to_onnx(on_gpu, frame, "correction"),
+        GPU_APPLY_GRAPH: _to_onnx(graphs.ApplyGraph(), corrected, "enhanced_bgr"),
+    }
+
+
+def _to_onnx(
+    graph: nn.Module, inputs: dict[str, Tensor], output: str, any_size: bool = True
+) -> bytes:
+    frames = [name for name in (*inputs, output) if name.endswith("_bgr") and any_size]
+    file = io.BytesIO()
+    with warnings.catch_warnings(), torch.no_grad():
+        # Tracing warns of each size that it takes as constant, which is what we want of it.
+        warnings.simplefilter("ignore")
+        torch.onnx.export(
+            graph.eval(),
+            tuple(inputs.values()),
+            file,  # type: ignore[arg-type]
+            input_names=list(inputs),
+            output_names=[output],
+            dynamic_axes={name: {1: "height", 2: "width"} for name in frames},
+            opset_version=OPSET,
+            # The newer exporter starts at opset 18, and writes source paths into the file.
+            dynamo=False,
+        )
+    return file.getvalue()

@@ -1,0 +1,103 @@
+"""The graphs that a model folder holds: uint8 frames in, ready results out."""
+
+import copy
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.utils import fuse_conv_bn_eval
+
+from uw_perception.detect.detections import CANDIDATE_COUNT
+from uw_perception.detect.letterbox import PAD_LEVEL
+from uw_perception.enhance.thumbnail import THUMBNAIL_SIDE, VIEW_SIDE
+from uw_perception.training.correction import apply_correction
+from uw_perception.training.default_boxes import decode_xyxy
+from uw_perception.training.enhancer_net import EnhancerNet
+from uw_perception.training.ssd import Ssd
+
+
+def _planes(frame_bgr: Tensor) -> Tensor:
+    # TensorRT takes uint8 only at the graph's edge, so the cast comes before the transpose.
+    return frame_bgr.float().permute(0, 3, 1, 2)
+
+
+class PredictGraph(nn.Module):
+    """Takes a thumbnail or, if it `resizes`, a frame of any size."""
+
+    def __init__(self, net: EnhancerNet, *, resizes: bool) -> None:
+        super().__init__()
+        self.net = net
+        self.resizes = resizes
+
+    def forward(self, frame_bgr: Tensor) -> Tensor:
+        x = _planes(frame_bgr)
+        if self.resizes:
+            view = functional.interpolate(x, (VIEW_SIDE, VIEW_SIDE), mode="bilinear")
+            x = functional.avg_pool2d(view, VIEW_SIDE // THUMBNAIL_SIDE)
+        correction: Tensor = self.net(x)
+        return correction
+
+
+class ApplyGraph(nn.Module):
+    def forward(self, frame_bgr: Tensor, correction: Tensor) -> Tensor:
+        enhanced = apply_correction(_planes(frame_bgr) / 255, correction)
+        # The cast truncates, so half a level makes it round.
+        return (enhanced * 255 + 0.5).permute(0, 2, 3, 1).to(torch.uint8)
+
+
+def _top_candidates(net: Ssd, images_bgr: Tensor) -> Tensor:
+    """A fixed number of rows: NMS in the graph would rule out CUDA graphs."""
+    output = net(images_bgr)
+    scores = output.logits[0].softmax(-1)[:, 1:]
+    class_count = int(scores.shape[1])
+    best_scores, best = scores.flatten().topk(CANDIDATE_COUNT)
+    rows = torch.div(best, class_count, rounding_mode="trunc")
+    boxes_xyxy = decode_xyxy(output.offsets[0], output.defaults_cxcywh)[rows]
+    class_ids = (best - rows * class_count).float()
+    return torch.cat([boxes_xyxy, best_scores[:, None], class_ids[:, None]], 1)[None]
+
+
+class CpuDetectGraph(nn.Module):
+    """Takes a frame that is already letterboxed."""
+
+    def __init__(self, net: Ssd) -> None:
+        super().__init__()
+        self.net = net
+
+    def forward(self, frame_bgr: Tensor) -> Tensor:
+        return _top_candidates(self.net, _planes(frame_bgr))
+
+
+class GpuDetectGraph(nn.Module):
+    """Letterboxes a frame of any size and runs the network in FP16; coordinates stay in FP32."""
+
+    def __init__(self, net: Ssd, input_wh: tuple[int, int]) -> None:
+        super().__init__()
+        self.net = _fold_batch_norm(net).half()
+        self.input_wh = input_wh
+
+    def forward(self, frame_bgr: Tensor, placement: Tensor) -> Tensor:
+        """`placement` is the content's width and height in the input, and 1 if it is transposed."""
+        width, height = self.input_wh
+        across = (torch.arange(width)[None, None, :, None] + 0.5) / placement[0] * 2 - 1
+        down = (torch.arange(height)[None, :, None, None] + 0.5) / placement[1] * 2 - 1
+        across_share = torch.stack([1 - placement[2], placement[2]])
+        grid = across * across_share + down * (1 - across_share)
+        sampled = functional.grid_sample(
+            _planes(frame_bgr), grid, padding_mode="border", align_corners=False
+        )
+        inside = ((across < 1).float() * (down < 1).float()).reshape(1, 1, height, width)
+        letterboxed = (sampled - PAD_LEVEL) * inside + PAD_LEVEL
+        return _top_candidates(self.net, letterboxed.half())
+
+
+def _fold_batch_norm(net: Ssd) -> Ssd:
+    """Folded while still in FP32, as small variances do not survive FP16."""
+    net = copy.deepcopy(net).eval()
+    leaves = [(n, m) for n, m in net.named_modules() if isinstance(m, (nn.Conv2d, nn.BatchNorm2d))]
+    for (conv_name, conv), (norm_name, norm) in zip(leaves, leaves[1:], strict=False):
+        if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+            net.set_submodule(conv_name, fuse_conv_bn_eval(conv, norm))
+            # timm keeps the activation inside its norm layer.
+            net.set_submodule(norm_name, getattr(norm, "act", nn.Identity()))
+    return net

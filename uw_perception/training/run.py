@@ -1,0 +1,44 @@
+"""What every training command is told, and what it records in the card."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import torch
+
+from uw_perception.errors import InputError
+from uw_perception.hardware import describe_cpu
+from uw_perception.runtime.models import Card
+from uw_perception.training.loop import CHECKPOINT_NAME, Progress, Schedule
+
+
+@dataclass(frozen=True)
+class Run:
+    out: Path
+    schedule: Schedule
+    batch_size: int
+    device: torch.device
+    command: str
+    terms: str
+
+    def begin(self) -> None:
+        """Refuse to train over someone's model, then seed the starting weights."""
+        visible = self.out.is_dir() and any(not p.name.startswith(".") for p in self.out.iterdir())
+        if self.out.is_file() or (visible and not (self.out / CHECKPOINT_NAME).exists()):
+            raise InputError(
+                f"{self.out} exists and is not a run to continue; choose another --out."
+            )
+        torch.manual_seed(self.schedule.seed)
+
+    def extend(self, card: Card, data: Sequence[str], progress: Progress) -> Card:
+        """The card of the starting weights, with this run added and their scores dropped."""
+        on_gpu = self.device.type == "cuda"
+        record = {
+            "command": self.command,
+            "data": list(data),
+            "terms": self.terms,
+            "hardware": torch.cuda.get_device_name() if on_gpu else describe_cpu(),
+            "steps": progress.steps,
+            "minutes": round(progress.seconds / 60, 1),
+        }
+        return replace(card, training=[*card.training, record], scores=[])
