@@ -1,0 +1,117 @@
+"""Score models on `val`, through `Pipeline`, with pycocotools and scikit-image as the judges."""
+
+import argparse
+import contextlib
+import io
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
+from skimage.metrics import peak_signal_noise_ratio, structural_similarity
+
+from uw_perception.arrays import Floats
+from uw_perception.cli.options import add_pipeline_options
+from uw_perception.datasets.pairs import read_pairs
+from uw_perception.datasets.yolo import read_yolo
+from uw_perception.frames.images import read_image_bgr
+from uw_perception.pipeline import Pipeline
+
+MIN_SCORE = 0.001
+
+
+def _coco_box(image_id: int, category_id: int, box_xyxy: Floats) -> dict[str, Any]:
+    x, y, width, height = map(float, (*box_xyxy[:2], *(box_xyxy[2:] - box_xyxy[:2])))
+    ids = {"image_id": image_id, "category_id": category_id}
+    return {**ids, "bbox": [x, y, width, height], "area": width * height, "iscrowd": 0}
+
+
+def score_detection(pipeline: Pipeline, location: Path) -> dict[str, Any]:
+    dataset = read_yolo(location, "val")
+    truths, found = [], []
+    for image_id, item in enumerate(dataset.images):
+        image_bgr = read_image_bgr(item.path)
+        boxes_xyxy = item.boxes_xyxy_unit * np.tile(image_bgr.shape[1::-1], 2)
+        truths += [
+            _coco_box(image_id, c, box) for c, box in zip(item.class_ids, boxes_xyxy, strict=True)
+        ]
+        for box, score, label in pipeline.process(image_bgr, want_image=False).detections.rows():
+            found.append(
+                {**_coco_box(image_id, dataset.classes.index(label), np.array(box)), "score": score}
+            )
+
+    with contextlib.redirect_stdout(io.StringIO()):
+        truth = COCO()
+        truth.dataset = {
+            "info": {},
+            "images": [{"id": i} for i in range(len(dataset.images))],
+            "categories": [{"id": i} for i in range(len(dataset.classes))],
+            "annotations": [{"id": i, **box} for i, box in enumerate(truths, 1)],
+        }
+        truth.createIndex()
+        judge = COCOeval(truth, truth.loadRes(found), "bbox")
+        judge.evaluate()
+        judge.accumulate()
+        judge.summarize()
+    by_class = judge.eval["precision"][0, :, :, 0, -1].mean(0)
+    return {
+        "data": f"{dataset.root.name} val, {len(dataset.images)} images",
+        "method": f"pycocotools, through Pipeline, scores from {MIN_SCORE}",
+        "enhancer": pipeline.enhancer.folder.name if pipeline.enhancer else "none",
+        "AP50": round(100 * judge.stats[1], 1),
+        "AP": round(100 * judge.stats[0], 1),
+        "AP50_by_class": dict(
+            zip(dataset.classes, np.round(100 * by_class, 1).tolist(), strict=True)
+        ),
+    }
+
+
+def score_enhancement(pipeline: Pipeline, root: Path) -> dict[str, Any]:
+    psnr_db, ssim = [], []
+    for pair in read_pairs(root, "val"):
+        raw, reference = pair.read_bgr()
+        enhanced = pipeline.process(raw, want_detections=False).enhanced_bgr
+        psnr_db.append(peak_signal_noise_ratio(reference, enhanced))
+        ssim.append(
+            structural_similarity(
+                reference,
+                enhanced,
+                channel_axis=2,
+                gaussian_weights=True,
+                use_sample_covariance=False,
+            )
+        )
+    return {
+        "data": f"{root.resolve().name} val, {len(ssim)} pairs",
+        "method": "scikit-image, RGB at the stored size, mean per image; Gaussian SSIM (sigma 1.5)",
+        "PSNR_dB": round(float(np.mean(psnr_db)), 2),
+        "SSIM": round(float(np.mean(ssim)), 3),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_pipeline_options(parser)
+    parser.add_argument("--labelled", type=Path, nargs="+", default=[], help="YOLO datasets")
+    parser.add_argument("--pairs", type=Path, nargs="+", default=[], help="datasets of pairs")
+    parser.add_argument(
+        "--write-cards", action="store_true", help="put the scores in the models' cards"
+    )
+    a = parser.parse_args()
+    with Pipeline(a.enhancer, a.detector, a.backend, MIN_SCORE) as pipeline:
+        results = [
+            (pipeline.detector, [score_detection(pipeline, location) for location in a.labelled]),
+            (pipeline.enhancer, [score_enhancement(pipeline, root) for root in a.pairs]),
+        ]
+    for model, scores in results:
+        for score in scores:
+            print(json.dumps(score))
+        if a.write_cards and model and scores:
+            replace(model.card, scores=scores).write(model.folder)
+
+
+if __name__ == "__main__":
+    main()

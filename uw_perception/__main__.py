@@ -1,0 +1,3 @@
+from uw_perception.cli.main import main
+
+main()

@@ -1,0 +1,17 @@
+"""Build, check and cache the TensorRT engines, so that the node starts at once."""
+
+import argparse
+
+from uw_perception.cli.options import add_model_options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_model_options(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from uw_perception.pipeline import Pipeline
+    from uw_perception.runtime.tensorrt.cache import cache_folder
+
+    Pipeline(arguments.enhancer, arguments.detector, "tensorrt").close()
+    print(f"The engines are ready in {cache_folder()}")

@@ -1,0 +1,46 @@
+"""Enhance underwater frames and find objects in them."""
+
+import argparse
+import importlib
+import logging
+import shlex
+import sys
+from collections.abc import Sequence
+
+from uw_perception.errors import UwError
+from uw_perception.interrupts import exit_after
+
+# Each command imports its heavy libraries only when it runs, which keeps --help quick.
+COMMANDS = ("run", "train", "export", "build-engine", "bench", "doctor")
+TRAIN_EXTRA_MODULES = {"torch", "torchvision", "timm", "safetensors", "onnx"}
+INTERRUPTED = 130
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="uw", description=__doc__)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name in COMMANDS:
+        module = importlib.import_module(f"uw_perception.cli.{name.replace('-', '_')}")
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    return parser
+
+
+def run_command(argv: Sequence[str]) -> int:
+    arguments = build_parser().parse_args(argv)
+    arguments.command_line = shlex.join(["uw", *argv])
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("uw_perception").setLevel(logging.INFO)
+    try:
+        return int(arguments.run(arguments) or 0)
+    except (UwError, OSError) as error:
+        print(f"uw: {error}", file=sys.stderr)
+    except ModuleNotFoundError as error:
+        cure = "pip install '.[train]'" if error.name in TRAIN_EXTRA_MODULES else "pip install ."
+        print(f"uw: this needs {error.name}; in the checkout, run {cure}", file=sys.stderr)
+    return 1
+
+
+def main() -> None:
+    exit_after(lambda: run_command(sys.argv[1:]), INTERRUPTED)
