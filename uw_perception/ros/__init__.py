@@ -1,0 +1,1 @@
+"""Nodes and messages: the only importer of rclpy."""

@@ -1,0 +1,60 @@
+"""A node's life: start, spin until told to stop, and clean up."""
+
+import logging
+from contextlib import closing
+from typing import Any
+
+import rclpy
+from rclpy.exceptions import ParameterException
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.logging import get_logger
+from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+
+from uw_perception.errors import UwError
+from uw_perception.interrupts import stop_requests
+
+STOP_CHECK_INTERVAL_S = 0.1
+
+
+class ClosingNode(Node):  # type: ignore[misc]
+    finished = False
+
+    def close(self) -> None:
+        self.destroy_node()
+
+
+class _ToRosLog(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self.target = get_logger("uw_perception")
+
+    def emit(self, record: logging.LogRecord) -> None:
+        # rclpy ties a severity to each calling line, so each needs a line of its own.
+        if record.levelno >= logging.WARNING:
+            self.target.warning(record.getMessage())
+        else:
+            self.target.info(record.getMessage())
+
+
+def run_node(node_class: type[ClosingNode], **options: Any) -> int:
+    # rclpy's own handler would shut the context down under a callback that is still publishing.
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    handler = _ToRosLog()
+    library_log = logging.getLogger("uw_perception")
+    library_log.setLevel(logging.INFO)
+    library_log.addHandler(handler)
+    try:
+        with closing(node_class(**options)) as node, stop_requests() as stop:
+            # A node's logger also reaches /rosout.
+            handler.target = node.get_logger()
+            executor = SingleThreadedExecutor()
+            executor.add_node(node)
+            while not (stop.is_set() or node.finished):
+                executor.spin_once(STOP_CHECK_INTERVAL_S)
+    except (UwError, ParameterException, OSError) as error:
+        get_logger("uw_perception").fatal(str(error))
+        return 1
+    finally:
+        rclpy.try_shutdown()
+    return 0
