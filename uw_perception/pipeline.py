@@ -75,12 +75,13 @@ class Pipeline:
         enhanced_bgr, detections = np.empty((0, 0, 3), np.uint8), Detections()
         with self._lock:
             with _timed(stage_ms, "load"):
-                backend.set_frame(np.ascontiguousarray(image_bgr))
+                image_bgr = np.ascontiguousarray(image_bgr)
+                backend.set_frame(image_bgr)
             if self.enhancer:
                 with _timed(stage_ms, "predict"):
                     correction = backend.predict_correction()
                     if stamp_s is not None:
-                        correction = self._smoother.smooth(correction, stamp_s, image_bgr.shape)
+                        correction = self._smoother.smooth(correction, image_bgr, stamp_s)
                     backend.set_correction(correction)
             if self.detector and want_detections:
                 card = self.detector.card
