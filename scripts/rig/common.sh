@@ -29,7 +29,10 @@ fetch_python() {
 
 # install_needs VENV EXTRAS [PIP ARGUMENTS]: what the package needs, without the package.
 install_needs() {
-  "$1/bin/python" -m pip install -q "$root$2" "${@:3}" 2> >(grep -v '^WARNING: Location' >&2)
+  # pip builds in place, so it gets a copy of the manifest and the checkout stays clean.
+  mkdir "$1/manifest"
+  cp -r "$root"/{setup.py,package.xml,resource} "$1/manifest"
+  "$1/bin/python" -m pip install -q "$1/manifest$2" "${@:3}"
   "$1/bin/python" -m pip uninstall -q -y uw_perception
 }
 

@@ -103,7 +103,7 @@ def _list_split(root: Path, base: str, entry: str) -> list[Path]:
 
 
 def _locate(root: Path, base: str, entry: str) -> Path:
-    """Find a path that may have been written on another machine, by its longest tail that exists."""
+    """Find a path, perhaps written on another machine, by its longest tail that exists."""
     written = root / base / entry
     parts = [p for p in PureWindowsPath(base, entry).parts if p != ".." and "\\" not in p]
     tails = [root.joinpath(*parts[i:]) for i in range(len(parts))]

@@ -75,7 +75,7 @@ def _reader(file: Path) -> Iterator[Any]:
 def _messages(files: Sequence[Path], topic: str) -> Iterator[tuple[int, Any]]:
     """Each message, or the error that it gave, with the time of its recording."""
     for file in files:
-        # The two image types have not changed in any release, so the bag's own texts are not needed.
+        # The image types are the same in every release, so the bag's own texts are not needed.
         if _is_ros1(file):
             deserialize = get_typestore(Stores.ROS1_NOETIC).deserialize_ros1
         else:

@@ -39,9 +39,9 @@ class PerceptionNode(ClosingNode):
                     limits=(0.0, 1.0), live=True)  # fmt: skip
         backend = declare(self, "backend", "auto", "'auto' takes TensorRT where it runs.",
                           choices=("auto", "tensorrt", "cpu"))  # fmt: skip
-        reliability = declare(self, "reliability", "auto", "Of the input; 'auto' follows the camera.",
+        reliability = declare(self, "reliability", "auto", "The input's; 'auto' follows it.",
                               choices=RELIABILITIES)  # fmt: skip
-        bits = declare(self, "significant_bits", 0, "Of 16-bit input; 0 learns them from the frames.",
+        bits = declare(self, "significant_bits", 0, "Of 16-bit input; 0 learns them.",
                        choices=(0, *range(8, 17)))  # fmt: skip
         declare(self, "jpeg_quality", 85, "Of the compressed topics.", limits=(1, 100), live=True)
 

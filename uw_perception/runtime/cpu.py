@@ -4,6 +4,7 @@ from uw_perception.arrays import Floats, Pixels
 from uw_perception.detect.letterbox import Letterbox
 from uw_perception.enhance.kernel import CorrectionKernel
 from uw_perception.enhance.thumbnail import make_thumbnail
+from uw_perception.errors import ModelError
 from uw_perception.runtime.models import CPU_GRAPH, Model
 from uw_perception.runtime.openvino_graph import OpenVinoGraph
 
@@ -19,6 +20,12 @@ class CpuBackend:
             self._enhancer = OpenVinoGraph(enhancer.read(CPU_GRAPH), threads=1)
         if detector:
             self._detector = OpenVinoGraph(detector.read(CPU_GRAPH), allow_bf16=allow_bf16)
+            height, width = self._detector.input_bgr.shape[:2]
+            if detector.card.input_wh != [width, height]:
+                raise ModelError(
+                    f"The graphs in {detector.folder} take {width}×{height}, which is not the "
+                    f"card's 'input_wh'; run `uw export {detector.folder}`."
+                )
         self._kernel = CorrectionKernel()
         self._correction: Floats | None = None
 

@@ -10,7 +10,7 @@ def apply_correction(images_bgr_unit: Tensor, corrections: Tensor) -> Tensor:
     """B×3×H×W in 0-1, corrected; `enhance.correction` gives the formula."""
     matrices, curves, maps = split_corrections(corrections)
     maps = functional.interpolate(maps, images_bgr_unit.shape[2:], mode="bilinear")
-    # Products and sums, which a GPU fuses into one pass and never rounds to TF32 as it may a matmul.
+    # A GPU fuses products and sums into one pass, whereas it may round a matmul to TF32.
     blue, green, red = (
         matrices[:, :, c, None, None] * images_bgr_unit[:, c : c + 1] for c in range(3)
     )

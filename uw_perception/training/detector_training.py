@@ -103,7 +103,7 @@ def _starting_point(init: str | None, classes: Sequence[str]) -> tuple[Ssd, Card
 
 @torch.no_grad()
 def with_classes(old: Ssd, old_classes: Sequence[str], classes: Sequence[str]) -> Ssd:
-    """A copy that knows `classes`: those of the same name keep their weights, the others are new."""
+    """A copy that knows `classes`. Those of the same name keep their weights."""
     net = Ssd(len(classes), old.config)
     known = {name.casefold(): 4 + i for i, name in enumerate(old_classes)}
     old_rows = [0, 1, 2, 3] + [known.get(name.casefold()) for name in classes]

@@ -1,4 +1,4 @@
-"""`uw train enhancer`: batches of pairs alternate with labelled batches that a frozen SSD scores."""
+"""`uw train enhancer`: pairs alternate with labelled batches that a frozen SSD scores."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass

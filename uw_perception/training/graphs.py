@@ -1,6 +1,7 @@
 """The graphs that a model folder holds: uint8 frames in, ready results out."""
 
 import copy
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
@@ -95,7 +96,7 @@ def _fold_batch_norm(net: Ssd) -> Ssd:
     """Folded while still in FP32, as small variances do not survive FP16."""
     net = copy.deepcopy(net).eval()
     leaves = [(n, m) for n, m in net.named_modules() if isinstance(m, (nn.Conv2d, nn.BatchNorm2d))]
-    for (conv_name, conv), (norm_name, norm) in zip(leaves, leaves[1:], strict=False):
+    for (conv_name, conv), (norm_name, norm) in pairwise(leaves):
         if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
             net.set_submodule(conv_name, fuse_conv_bn_eval(conv, norm))
             # timm keeps the activation inside its norm layer.

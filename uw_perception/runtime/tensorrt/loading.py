@@ -23,12 +23,14 @@ OLDEST_VERSION = (8, 6)
 def import_tensorrt() -> Any:
     try:
         trt = importlib.import_module("tensorrt")
-    except ImportError as error:
+        # Any folder called tensorrt imports too, but has no version.
+        version = tuple(map(int, trt.__version__.split(".")[:2]))
+    except (ImportError, AttributeError) as error:
         raise BackendError(
-            f"TensorRT cannot be imported ({error}). On Jetson it comes with JetPack, and a virtual "
-            "environment needs --system-site-packages; elsewhere, pip install tensorrt."
+            f"TensorRT cannot be imported ({error}). On Jetson it comes with JetPack, and a "
+            "virtual environment needs --system-site-packages; elsewhere, pip install tensorrt."
         ) from error
-    if tuple(map(int, trt.__version__.split(".")[:2])) < OLDEST_VERSION:
+    if version < OLDEST_VERSION:
         raise BackendError(f"TensorRT {trt.__version__} is too old; 8.6 or later is needed.")
     return trt
 

@@ -47,7 +47,7 @@ def _check_pixels(found_bgr: Pixels, expected_bgr: Pixels) -> None:
 
 
 def _check_boxes(candidates: Floats, others: Floats) -> None:
-    """Each confident candidate needs a twin. Before suppression, a near tie cannot tip either way."""
+    """Each confident candidate needs a twin. Before suppression, no near tie can tip the test."""
     confident = candidates[: max(np.count_nonzero(candidates[:, 4] >= CONFIDENT_SCORE), MIN_BOXES)]
     twins = pairwise_iou(confident[:, :4], others[:, :4]) >= MIN_IOU
     twins &= np.abs(confident[:, 4:5] - others[:, 4]) <= MAX_SCORE_GAP
