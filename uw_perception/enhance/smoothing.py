@@ -10,9 +10,9 @@ from uw_perception.arrays import Floats, Pixels
 
 TIME_CONSTANT_S = 0.3
 # While most of the view stays as it was, only something passing can have changed the prediction.
-STILL_TIME_CONSTANT_S = 20.0
-# A typical patch must change by this much for the correction to follow at its full speed.
-MOVING_LEVELS = 3.0
+STILL_TIME_CONSTANT_S = 30.0
+# How much the typical patch changes: by noise alone, and in a view that has clearly moved.
+NOISE_LEVELS, MOVING_LEVELS = 1.0, 4.0
 MAX_GAP_S = 2.0
 PATCHES_PER_SIDE, SAMPLES_PER_SIDE = 12, 72
 
@@ -33,8 +33,8 @@ class CorrectionSmoother:
         patches_bgr, last = patch_means(image_bgr), self._last
         elapsed_s = stamp_s - last.stamp_s if last else 0.0
         if last and 0 < elapsed_s <= MAX_GAP_S and image_bgr.shape == last.frame_shape:
-            change_levels = float(np.median(np.abs(patches_bgr - last.patches_bgr).max(2)))
-            moving = min(change_levels / MOVING_LEVELS, 1.0) ** 2
+            change_levels = np.median(np.abs(patches_bgr - last.patches_bgr).mean(2))
+            moving = float(np.interp(change_levels, (NOISE_LEVELS, MOVING_LEVELS), (0, 1)))
             kept = math.exp(-elapsed_s * max(moving / TIME_CONSTANT_S, 1 / STILL_TIME_CONSTANT_S))
             correction = correction + kept * (last.correction - correction)
             patches_bgr += kept * (last.patches_bgr - patches_bgr)

@@ -30,7 +30,8 @@ LOG_MSE_WEIGHT = 0.02
 # Stops pictures that are already near perfect from ruling the logarithm; 33 dB.
 MSE_FLOOR = 5e-4
 GRADIENT_WEIGHT = 1.0
-OBJECT_FOCUSED_WEIGHT = 0.02
+# At 0.02 the detector's taste shows in the picture, as patches of pink and green.
+OBJECT_FOCUSED_WEIGHT = 0.005
 PAIRS_PER_LABELLED_CROP = 8
 
 

@@ -1,0 +1,102 @@
+"""CPU time per frame, beside grey world + CLAHE and YOLO nano in the same run."""
+
+import argparse
+import statistics
+import time
+from collections.abc import Callable
+from itertools import islice
+from pathlib import Path
+
+import cv2
+import numpy as np
+import onnxruntime
+from yolo_peers import INPUT_HW, onnx_files
+
+from uw_perception import Pipeline
+from uw_perception.arrays import Pixels
+from uw_perception.frames.sources import open_source
+from uw_perception.hardware import describe_cpu
+from uw_perception.runtime.models import CPU_GRAPH, open_model
+from uw_perception.runtime.openvino_graph import import_openvino
+
+SIZES_WH = ((640, 480), (1280, 720), (1920, 1080), (3840, 2160))
+ROUNDS, FRAMES = 9, 12
+# Lets the last contender's worker threads stop spinning.
+REST_S = 0.15
+Job = Callable[[Pixels], object]
+
+
+def grey_world_clahe(image_bgr: Pixels) -> Pixels:
+    means = np.array(cv2.mean(image_bgr)[:3])
+    balanced = cv2.transform(image_bgr, np.diag(means.mean() / means))
+    lightness, a, b = cv2.split(cv2.cvtColor(balanced, cv2.COLOR_BGR2LAB))
+    equalised = cv2.createCLAHE(2.0, (8, 8)).apply(lightness)
+    return cv2.cvtColor(cv2.merge([equalised, a, b]), cv2.COLOR_LAB2BGR)
+
+
+def on_each_runtime(name: str, onnx: bytes, tensor: np.ndarray) -> dict[str, Job]:
+    """The network alone: no resizing before it, and no suppression after."""
+    session = onnxruntime.InferenceSession(onnx, providers=["CPUExecutionProvider"])
+    feed = {session.get_inputs()[0].name: tensor}
+    jobs: dict[str, Job] = {f"{name}, ONNX Runtime": lambda _: session.run(None, feed)}
+    core = import_openvino().Core()
+    native = core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    for precision in ("f32", "bf16") if "BF16" in native else ("f32",):
+        settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": precision}
+        request = core.compile_model(core.read_model(onnx), "CPU", settings).create_infer_request()
+        request.get_input_tensor().data[:] = tensor
+        jobs[f"{name}, OpenVINO {precision}"] = lambda _, r=request: r.infer(share_outputs=True)
+    return jobs
+
+
+def medians_ms(jobs: dict[str, Job], frames_bgr: list[Pixels]) -> dict[str, float]:
+    """The contenders take turns, so that a slow spell of the machine falls on all of them."""
+    samples_ms: dict[str, list[float]] = {name: [] for name in jobs}
+    for _ in range(ROUNDS):
+        for name, job in jobs.items():
+            time.sleep(REST_S)
+            job(frames_bgr[-1])
+            for frame_bgr in frames_bgr:
+                started_s = time.perf_counter()
+                job(frame_bgr)
+                samples_ms[name].append((time.perf_counter() - started_s) * 1000)
+    return {name: statistics.median(values) for name, values in samples_ms.items()}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("source", nargs="?", default="sim", help="footage to take frames from")
+    parser.add_argument("--peers", type=Path, default=Path(".rig/peers"), help="where YOLO goes")
+    arguments = parser.parse_args()
+    footage = [
+        frame.decode_bgr() for frame in islice(open_source(arguments.source).frames(), FRAMES)
+    ]
+    small_bgr = cv2.resize(footage[0], INPUT_HW[::-1])
+
+    yolo: dict[str, Job] = {}
+    planes = cv2.dnn.blobFromImage(small_bgr, 1 / 255)
+    for name, path in onnx_files(arguments.peers).items():
+        yolo |= on_each_runtime(name, path.read_bytes(), planes)
+    ssd = on_each_runtime(
+        "our SSD", open_model("detector", "default").read(CPU_GRAPH), small_bgr[None]
+    )
+    ours = {
+        "enhance": Pipeline(detector=None, backend="cpu").process,
+        "enhance and detect": Pipeline(backend="cpu").process,
+        "grey world + CLAHE": grey_world_clahe,
+    }
+
+    print(f"CPU figures, median ms, on {describe_cpu()}")
+    for size_wh in SIZES_WH:
+        jobs = ours | yolo | ssd if size_wh == (1920, 1080) else ours
+        ms = medians_ms(jobs, [cv2.resize(frame_bgr, size_wh) for frame_bgr in footage])
+        print("\n{}×{}".format(*size_wh))
+        for name, value in ms.items():
+            print(f"  {name:<28}{value:7.2f}")
+        print(f"  enhancing is {ms['grey world + CLAHE'] / ms['enhance']:.1f}× as fast as CLAHE")
+        if fastest := min(ms.keys() & yolo.keys(), key=ms.get, default=None):
+            print(f"  both are {ms[fastest] / ms['enhance and detect']:.2f}× as fast as {fastest}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,36 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from uw_perception import Pipeline
+from uw_perception.water.camera import SimulatedCamera
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The real data, which is not part of the project."""
+    folder = Path(os.environ.get("UW_DATA") or Path(__file__).parents[2] / "shared" / "data")
+    if not (folder / "duo").is_dir():
+        pytest.skip("needs the real data, in ../shared/data or $UW_DATA")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def pipeline():
+    with Pipeline(backend="cpu") as shared:
+        yield shared
+
+
+@pytest.fixture(scope="session")
+def camera():
+    return SimulatedCamera((640, 360))
+
+
+@pytest.fixture(autouse=True)
+def own_engine_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))

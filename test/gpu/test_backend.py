@@ -1,0 +1,98 @@
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import cv2
+import numpy as np
+import pytest
+from support.boxes import share_found
+from support.commands import uw
+from support.fake_gpu import FakeCuda, FakeTensorRt
+
+from uw_perception import Pipeline
+from uw_perception.errors import BackendError, FrameError
+from uw_perception.hardware import has_nvidia_gpu
+from uw_perception.runtime.tensorrt import cache, loading
+from uw_perception.water.camera import SimulatedCamera
+
+
+@pytest.fixture
+def trt(monkeypatch):
+    fake = FakeTensorRt(FakeCuda())
+    monkeypatch.setitem(sys.modules, "cuda.bindings.runtime", fake.cuda)
+    monkeypatch.setitem(sys.modules, "tensorrt", fake)
+    monkeypatch.setattr(loading, "build_plan", fake.build_plan)
+    return fake
+
+
+def check_against_cpu(on_cpu):
+    """Sizes change, stages are left out, and the engine runs on a thread that did not make it."""
+    with Pipeline(backend="tensorrt") as on_gpu, ThreadPoolExecutor(1) as thread:
+        for time_s, size_wh in enumerate([(640, 360), (640, 360), (360, 640), (1001, 333)]):
+            image_bgr = SimulatedCamera(size_wh).view(time_s).image_bgr
+            on_gpu.process(255 - image_bgr, want_image=False, want_detections=False)
+            found = thread.submit(on_gpu.process, image_bgr).result()
+            expected = on_cpu.process(image_bgr)
+            assert cv2.absdiff(found.enhanced_bgr, expected.enhanced_bgr).max() <= 2
+            boxes, sure = found.detections, expected.detections.scores > 0.5
+            wanted = expected.detections.boxes_xyxy[sure], expected.detections.labels[: sure.sum()]
+            assert share_found(boxes.boxes_xyxy, boxes.labels, *wanted) == 1
+
+
+@pytest.mark.skipif(not has_nvidia_gpu(), reason="needs an NVIDIA GPU")
+def test_a_real_gpu_agrees_with_the_cpu(pipeline):
+    pytest.importorskip("tensorrt", reason="needs TensorRT")
+    check_against_cpu(pipeline)
+
+
+def test_the_back_end_agrees_with_the_cpu_replays_graphs_and_frees_everything(trt, pipeline):
+    check_against_cpu(pipeline)
+    assert "cudaGraphLaunch" in trt.cuda.calls
+    assert not trt.cuda.memory
+    assert not trt.cuda.graphs
+
+
+def test_engines_are_rebuilt_once_when_damaged_or_from_another_version_or_gpu(trt):
+    def builds():
+        trt.builds = 0
+        assert uw("build-engine", "--detector", "none") == 0
+        return trt.builds
+
+    assert [builds(), builds()] == [2, 0]
+    plan = next(cache.cache_folder().iterdir())
+    plan.write_bytes(plan.read_bytes()[:-9])
+    assert [builds(), builds()] == [1, 0]
+    trt.__version__ = "11.0.0"
+    assert [builds(), builds()] == [2, 0]
+    trt.cuda.name = b"Another GPU"
+    assert [builds(), builds()] == [2, 0]
+
+
+@pytest.mark.parametrize(
+    ("errors", "cause"),
+    [
+        ({"enhanced_bgr": 3}, "pixels differ"),
+        ({"candidates": np.array([4, 0, 4, 0, 0, 0])}, "boxes differ"),
+        ({"candidates": np.nan}, "boxes differ"),
+    ],
+)
+def test_a_wrong_engine_is_refused_and_not_cached(trt, errors, cause):
+    trt.errors = errors
+    with pytest.raises(BackendError, match=cause):
+        Pipeline(backend="tensorrt")
+    assert not list(cache.cache_folder().glob("*"))
+    assert not trt.cuda.memory
+
+
+def test_auto_takes_tensorrt_even_if_the_cache_cannot_be_written(trt, tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
+    with Pipeline(detector=None) as on_gpu:
+        assert on_gpu.backend == "tensorrt"
+        with pytest.raises(FrameError, match="4096"):
+            on_gpu.process(np.zeros((2, 5000, 3), np.uint8))
+
+
+def test_an_old_tensorrt_is_named(trt):
+    trt.__version__ = "8.5.2"
+    with pytest.raises(BackendError, match=r"8\.5\.2 is too old"):
+        Pipeline(backend="tensorrt")

@@ -1,0 +1,86 @@
+"""Each shipped graph compiles for TensorRT, and computes what its torch definition does."""
+
+import cv2
+import numpy as np
+import onnx
+import pytest
+import torch
+from support.fake_gpu import open_session
+
+from uw_perception.detect.letterbox import Letterbox
+from uw_perception.enhance.thumbnail import make_thumbnail
+from uw_perception.errors import BackendError
+from uw_perception.runtime.models import CPU_GRAPH, GPU_APPLY_GRAPH, GPU_GRAPH, open_model
+from uw_perception.runtime.tensorrt.builder import build_plan
+from uw_perception.training.correction import apply_correction
+from uw_perception.training.default_boxes import decode_xyxy
+from uw_perception.training.model_files import load_net
+from uw_perception.water.camera import SimulatedCamera
+
+ENHANCER, DETECTOR = open_model("enhancer", "default"), open_model("detector", "default")
+SIZES_WH = [(1920, 1080), (360, 640), (1001, 333)]
+
+
+def planes(image_bgr):
+    return torch.from_numpy(image_bgr).permute(2, 0, 1)[None].float()
+
+
+def run(model, name, image_bgr, **inputs):
+    return open_session(model.read(name)).run(None, {"frame_bgr": image_bgr[None], **inputs})[0]
+
+
+@pytest.fixture
+def compiler():
+    return pytest.importorskip("tensorrt_rtx", reason="needs TensorRT for RTX (x86-64)").__name__
+
+
+@pytest.mark.parametrize(
+    ("model", "name"), [(ENHANCER, GPU_GRAPH), (ENHANCER, GPU_APPLY_GRAPH), (DETECTOR, GPU_GRAPH)]
+)
+def test_it_compiles(compiler, model, name):
+    assert len(build_plan(model.read(name), compiler)) > 1000
+
+
+def test_the_compiler_can_refuse(compiler):
+    turns_uint8 = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["" : 17]>
+        g (uint8[1, H, W, 3] frame_bgr) => (uint8[1, 3, H, W] y)
+        { y = Transpose <perm = [0, 3, 1, 2]> (frame_bgr) }""")
+    with pytest.raises(BackendError, match="could not build"):
+        build_plan(turns_uint8.SerializeToString(), compiler)
+
+
+@pytest.mark.parametrize("size_wh", SIZES_WH)
+@torch.no_grad()
+def test_the_enhancers_graphs_match_torch(size_wh):
+    image_bgr = SimulatedCamera(size_wh).view(0).image_bgr
+    thumbnail_bgr = make_thumbnail(image_bgr)
+    correction = load_net(ENHANCER)(planes(thumbnail_bgr))
+    assert np.allclose(run(ENHANCER, CPU_GRAPH, thumbnail_bgr), correction, atol=1e-3)
+
+    expected = apply_correction(planes(image_bgr) / 255, correction)[0].permute(1, 2, 0) * 255
+    predicted = run(ENHANCER, GPU_GRAPH, image_bgr)
+    enhanced_bgr = run(ENHANCER, GPU_APPLY_GRAPH, image_bgr, correction=predicted)[0]
+    assert np.abs(enhanced_bgr - expected.numpy()).max() <= 2
+
+
+@pytest.mark.parametrize("size_wh", SIZES_WH)
+@torch.no_grad()
+def test_the_detectors_graphs_match_torch(size_wh):
+    # Slightly blurred, so that rounding in the resize does not stand in for an error.
+    image_bgr = cv2.blur(SimulatedCamera(size_wh).view(0).image_bgr, (2, 2))
+    letterbox = Letterbox.fit(size_wh, DETECTOR.card.input_wh)
+    input_bgr = np.empty((*DETECTOR.card.input_wh[::-1], 3), np.uint8)
+    letterbox.paste(letterbox.scale(image_bgr), input_bgr)
+    output = load_net(DETECTOR).eval()(planes(input_bgr))
+    scores, class_ids = output.logits[0].softmax(-1)[:, 1:].max(-1)
+    boxes_xyxy = decode_xyxy(output.offsets[0], output.defaults_cxcywh)
+    expected = torch.column_stack([boxes_xyxy, scores, class_ids])[scores > 0.5].numpy()
+    assert len(expected)
+
+    placement = np.float32([*letterbox.content_wh, letterbox.transposed])
+    for rows, limits in [
+        (run(DETECTOR, CPU_GRAPH, input_bgr), [0.01] * 4 + [1e-4, 0]),
+        (run(DETECTOR, GPU_GRAPH, image_bgr, placement=placement), [1] * 4 + [0.05, 0]),
+    ]:
+        assert (np.abs(expected[:, None] - rows) <= limits).all(2).any(1).all()

@@ -1,0 +1,157 @@
+"""Stand-ins for CUDA and TensorRT, so that the code which drives them runs without a GPU.
+
+The stream runs nothing until it is waited for, so a missing wait gives wrong results here too.
+Engines run the shipped GPU graphs in ONNX Runtime.
+"""
+
+import ctypes
+import math
+from functools import cache
+from types import SimpleNamespace
+
+import numpy as np
+import onnxruntime
+from cuda.bindings import runtime as real
+
+from uw_perception.hardware import has_nvidia_gpu
+
+DTYPES = {"tensor(uint8)": np.uint8, "tensor(float)": np.float32}
+
+
+@cache
+def open_session(onnx):
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(onnx, options, ["CPUExecutionProvider"])
+
+
+class FakeCuda:
+    def __init__(self):
+        self.name = b"Fake GPU\0\0"
+        self.memory, self.graphs, self.queue, self.calls = {}, {}, [], []
+        self.capturing = None
+
+    def __getattr__(self, name):
+        if not hasattr(type(self), f"_{name}"):
+            return getattr(real, name)
+
+        def call(*arguments):
+            self.calls.append(name)
+            # With no GPU the real call does nothing, but it does check its arguments' types.
+            if not has_nvidia_gpu():
+                getattr(real, name)(*arguments)
+            return real.cudaError_t.cudaSuccess, getattr(self, f"_{name}")(*arguments)
+
+        return call
+
+    def enqueue(self, work):
+        (self.queue if self.capturing is None else self.capturing).append(work)
+
+    def view(self, address, shape, dtype):
+        block = self.memory[address]
+        assert len(block) == math.prod(shape) * np.dtype(dtype).itemsize
+        return np.frombuffer(block, dtype).reshape(shape)
+
+    def _cudaGetDeviceCount(self):
+        return 1
+
+    def _cudaGetDeviceProperties(self, device):
+        return SimpleNamespace(name=self.name, major=8, minor=7)
+
+    def _cudaStreamCreateWithFlags(self, flags):
+        return real.cudaStream_t(1000)
+
+    def _cudaStreamDestroy(self, stream):
+        assert not self.queue
+
+    def _cudaStreamSynchronize(self, stream):
+        assert self.capturing is None
+        while self.queue:
+            self.queue.pop(0)()
+
+    def _cudaMalloc(self, size):
+        block = ctypes.create_string_buffer(size)
+        self.memory[ctypes.addressof(block)] = block
+        return ctypes.addressof(block)
+
+    def _cudaFree(self, address):
+        del self.memory[address]
+
+    _cudaMallocHost, _cudaFreeHost = _cudaMalloc, _cudaFree
+
+    def _cudaMemcpyAsync(self, target, source, size, kind, stream):
+        self.enqueue(lambda: ctypes.memmove(self.memory[target], self.memory[source], size))
+
+    def _cudaStreamBeginCapture(self, stream, mode):
+        self.capturing = []
+
+    def _keep_graph(self, work):
+        handle = 1 + max(self.graphs, default=0)
+        self.graphs[handle] = work
+        return handle
+
+    def _cudaStreamEndCapture(self, stream):
+        work, self.capturing = self.capturing, None
+        return real.cudaGraph_t(self._keep_graph(work))
+
+    def _cudaGraphInstantiate(self, graph, flags):
+        return real.cudaGraphExec_t(self._keep_graph(self.graphs[int(graph)]))
+
+    def _cudaGraphLaunch(self, graph, stream):
+        self.queue += self.graphs[int(graph)]
+
+    def _cudaGraphDestroy(self, graph):
+        del self.graphs[int(graph)]
+
+    _cudaGraphExecDestroy = _cudaGraphDestroy
+
+
+class FakeContext:
+    def __init__(self, tensorrt, onnx):
+        self.tensorrt, self.session = tensorrt, open_session(onnx)
+        self.shapes, self.addresses = {}, {}
+
+    def set_input_shape(self, name, shape):
+        self.shapes[name] = shape
+        return True
+
+    def set_tensor_address(self, name, address):
+        self.addresses[name] = address
+        return True
+
+    def execute_async_v3(self, stream):
+        shapes, addresses, cuda = dict(self.shapes), dict(self.addresses), self.tensorrt.cuda
+
+        def run():
+            inputs = {
+                i.name: cuda.view(addresses[i.name], shapes.get(i.name, i.shape), DTYPES[i.type])
+                for i in self.session.get_inputs()
+            }
+            name = self.session.get_outputs()[0].name
+            output = self.session.run(None, inputs)[0]
+            target = cuda.view(addresses[name], output.shape, output.dtype)
+            target[...] = output + self.tensorrt.errors.get(name, 0)
+
+        cuda.enqueue(run)
+        return True
+
+
+class FakeTensorRt:
+    """Its plans are the ONNX graphs themselves. `errors` are added to the outputs they name."""
+
+    def __init__(self, cuda):
+        self.__version__ = "10.3.0"
+        self.cuda, self.errors, self.builds = cuda, {}, 0
+
+    class Logger(int):
+        WARNING = 2
+
+    def Runtime(self, logger):
+        return self
+
+    def build_plan(self, onnx):
+        self.builds += 1
+        return onnx
+
+    def deserialize_cuda_engine(self, plan):
+        return SimpleNamespace(create_execution_context=lambda: FakeContext(self, plan))

@@ -1,0 +1,94 @@
+"""A launched pipeline, and a node that plays its camera and its readers."""
+
+import os
+import signal
+import subprocess
+from contextlib import contextmanager, suppress
+
+import rclpy
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import Image
+
+from support.commands import wait_until
+
+
+class Launch:
+    def __init__(self, log_path, arguments):
+        self._log_path = log_path
+        pairs = [f"{name}:={value}" for name, value in arguments.items()]
+        with log_path.open("w") as log:
+            self.process = subprocess.Popen(
+                ["ros2", "launch", "uw_perception", "pipeline.launch.py", *pairs],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+
+    @property
+    def log(self):
+        return self._log_path.read_text()
+
+    def wait(self):
+        self.process.wait(90)
+        return self.log
+
+    def interrupt(self):
+        """As a terminal's Ctrl-C does, to every process of the launch."""
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGINT)
+        return self.wait()
+
+
+@contextmanager
+def launched(folder, **arguments):
+    launch = Launch(folder / "launch.log", arguments)
+    try:
+        yield launch
+    finally:
+        try:
+            if launch.process.poll() is None:
+                launch.interrupt()
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(launch.process.pid, signal.SIGKILL)
+            print(launch.log)
+
+
+class Peer:
+    def __init__(self):
+        self.node = rclpy.create_node("peer")
+
+    def until(self, condition, what):
+        return wait_until(
+            condition, what, pause=lambda s: rclpy.spin_once(self.node, timeout_sec=s)
+        )
+
+    def read(self, kind, topic):
+        messages = []
+        self.node.create_subscription(kind, topic, messages.append, 100)
+        return messages
+
+    def camera(self, kind=Image, topic="/camera/image_raw", reliability="RELIABLE"):
+        qos = QoSProfile(depth=5, reliability=ReliabilityPolicy[reliability])
+        return self.node.create_publisher(kind, topic, qos)
+
+    def ask(self, camera, message, *readers):
+        """Repeat a frame until each reader has an answer with its header; returns those."""
+
+        def answers():
+            found = [[m for m in reader if m.header == message.header] for reader in readers]
+            return all(found) and [each[0] for each in found]
+
+        timer = self.node.create_timer(0.2, lambda: camera.publish(message))
+        try:
+            return self.until(answers, f"answers to {message.header}")
+        finally:
+            self.node.destroy_timer(timer)
+
+    def call(self, kind, service, **fields):
+        client = self.node.create_client(kind, service)
+        self.until(client.service_is_ready, service)
+        future = client.call_async(kind.Request(**fields))
+        self.until(future.done, f"the reply of {service}")
+        return future.result()

@@ -1,0 +1,99 @@
+import os
+import shutil
+import signal
+
+import cv2
+import numpy as np
+import pytest
+import torch
+from support.commands import uw
+from support.datasets import write_pairs, write_yolo
+from torch import nn
+
+from uw_perception import Pipeline
+from uw_perception.datasets.pairs import read_pairs
+from uw_perception.errors import InputError
+from uw_perception.runtime.models import open_model
+from uw_perception.training import loop
+
+CPU = torch.device("cpu")
+
+
+def fit(folder, stop_at=None, recipe="a", scale=1.0):
+    torch.manual_seed(0)
+    net = loop.place(
+        nn.Sequential(nn.Conv2d(3, 32, 3), nn.BatchNorm2d(32), nn.Conv2d(32, 32, 3)), CPU
+    )
+
+    def step_loss(step, rng):
+        if step == stop_at:
+            os.kill(os.getpid(), signal.SIGINT)
+        return scale * net(torch.from_numpy(rng.random((2, 3, 8, 8), np.float32))).square().mean()
+
+    schedule = loop.Schedule(1e-2, steps=8)
+    return loop.train(net, step_loss, schedule, folder, {"data": recipe})[0].state_dict()
+
+
+def test_a_stopped_run_goes_on_to_the_same_weights(tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        fit(tmp_path / "stopped", stop_at=3)
+    with pytest.raises(InputError, match=r"other settings \(data\)"):
+        fit(tmp_path / "stopped", recipe="b")
+    # Step 3 would stop it again, had it started over.
+    resumed = fit(tmp_path / "stopped", stop_at=3)
+    torch.testing.assert_close(resumed, fit(tmp_path / "unbroken"), atol=0, rtol=0)
+
+
+def test_divergence_and_a_damaged_checkpoint_are_named(tmp_path):
+    with pytest.raises(InputError, match="diverged"):
+        fit(tmp_path, scale=float("nan"))
+    (tmp_path / loop.CHECKPOINT_NAME).write_bytes(b"cut")
+    with pytest.raises(InputError, match="damaged"):
+        fit(tmp_path)
+
+
+def test_an_enhancer_learns_from_pairs_and_a_frozen_detector(tmp_path):
+    pairs, labelled = write_pairs(tmp_path / "pairs"), write_yolo(tmp_path / "labelled")
+    raw, reference = read_pairs(pairs, "train")[0].read_bgr()
+    errors = []
+    for steps in (1, 80):
+        out = tmp_path / str(steps)
+        assert uw("train", "enhancer", "--pairs", pairs, "--data", labelled, "--out", out,
+                  "--steps", steps, "--batch-size", 8) == 0  # fmt: skip
+        errors.append(cv2.absdiff(Pipeline(out, None).process(raw).enhanced_bgr, reference).mean())
+    assert errors[1] < 0.7 * errors[0]
+    (record,) = open_model("enhancer", out).card.training
+    assert record["data"] == ["pairs: 3 train pairs", "labelled: 3 labelled train images"]
+
+
+def test_a_detector_is_fine_tuned_with_a_new_class_and_keeps_the_old(tmp_path, camera):
+    old, new = write_yolo(tmp_path / "old"), write_yolo(tmp_path / "new", 1)
+    (new / "data.yaml").write_text("train: images/train\nnames: [net, net, net, net]\n")
+    assert uw("train", "detector", "--data", new, old, "--init", "default", "--enhancer", "default",
+              "--sim-frames", 1, "--out", tmp_path / "out", "--steps", 2, "--batch-size", 4,
+              "--learning-rate", 1e-5) == 0  # fmt: skip
+    tuned = Pipeline(detector=tmp_path / "out")
+    assert tuned.classes[0] == "net"
+    assert "echinus" in tuned.process(camera.view(0).image_bgr).detections.labels
+    assert "simulated camera" in tuned.detector.card.training[-1]["data"][-1]
+    assert not tuned.detector.card.scores
+
+
+def test_training_leaves_a_model_folder_alone(tmp_path, capsys):
+    folder = shutil.copytree(open_model("enhancer", "default").folder, tmp_path / "mine")
+    assert uw("train", "enhancer", "--pairs", write_pairs(tmp_path / "p"), "--out", folder) == 1
+    assert "choose another --out" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("kind", ["enhancer", "detector"])
+def test_export_restores_lost_graphs(tmp_path, camera, kind):
+    folder = shutil.copytree(open_model(kind, "default").folder, tmp_path / "mine")
+    for graph in folder.glob("*.onnx"):
+        graph.unlink()
+    assert uw("export", folder) == 0
+    found, expected = (
+        Pipeline(**models, backend="cpu").process(camera.view(0).image_bgr)
+        for models in ({kind: folder}, {})
+    )
+    assert cv2.absdiff(found.enhanced_bgr, expected.enhanced_bgr).max() <= 1
+    assert np.allclose(found.detections.boxes_xyxy, expected.detections.boxes_xyxy, atol=1)

@@ -1,0 +1,100 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch import nn
+
+from uw_perception.enhance.correction import CORRECTION_LENGTH, split_corrections
+from uw_perception.enhance.kernel import CorrectionKernel
+from uw_perception.training.correction import apply_correction
+from uw_perception.training.crops import CropSampler, Scene
+from uw_perception.training.default_boxes import decode_xyxy, default_boxes_cxcywh, encode_offsets
+from uw_perception.training.depthwise import speed_up_depthwise
+from uw_perception.training.detection_losses import detector_loss, object_focused_loss
+from uw_perception.training.matching import Matches, Truth, match
+from uw_perception.training.ssd import SsdOutput
+
+DEFAULTS = torch.tensor([[10.0, 10, 20, 20], [110, 10, 20, 20]])
+
+
+def truth(boxes_xyxy, class_ids, unlabelled=(False, False)):
+    parts = (boxes_xyxy, class_ids, unlabelled, [[0.0] * 4])
+    return Truth(*(torch.tensor([part]) for part in parts))
+
+
+@given(st.integers(1, 200), st.integers(1, 200), st.integers(0, 99))
+def test_the_cpu_kernel_matches_the_definition(width, height, seed):
+    rng = np.random.default_rng(seed)
+    image_bgr = rng.integers(0, 256, (height, width, 3), np.uint8)
+    correction = rng.normal(0, 0.25, (1, CORRECTION_LENGTH)).astype(np.float32)
+    matrices, _, maps = split_corrections(correction)
+    matrices += np.eye(3)
+    maps[:, :3] += 1
+    image = torch.from_numpy(image_bgr).permute(2, 0, 1)[None] / 255
+    expected = apply_correction(image, torch.from_numpy(correction))[0].permute(1, 2, 0) * 255
+    found = CorrectionKernel().apply(image_bgr, correction[0])
+    assert np.abs(found - expected.numpy()).max() < 0.51
+
+
+def test_default_boxes_and_offsets_worked_by_hand():
+    assert default_boxes_cxcywh(16, 16, (8, 16)).tolist() == [
+        [4, 4, 32, 32], [12, 4, 32, 32], [4, 12, 32, 32], [12, 12, 32, 32], [8, 8, 64, 64],
+    ]  # fmt: skip
+    box_xyxy = torch.tensor([-8.0, 0, 32, 20])
+    offsets = encode_offsets(box_xyxy, DEFAULTS[0])
+    assert offsets.tolist() == pytest.approx([1, 0, math.log(2) / 0.2, 0])
+    assert torch.allclose(decode_xyxy(offsets, DEFAULTS[0]), box_xyxy, atol=1e-5)
+
+
+def test_the_object_focused_loss_is_eq_15_and_ignores_the_background():
+    logits = torch.tensor([[[0.0, math.log(2), 0], [0, 9, 0]]], requires_grad=True)
+    offsets = torch.tensor([[[0.5, 3, 0, 0], [5, 5, 5, 5]]])
+    matches = Matches(torch.tensor([[1, 0]]), torch.tensor([[[0.0, 0, 20, 20]] * 2]), None)
+    loss = object_focused_loss(SsdOutput(logits, offsets, DEFAULTS), matches)
+    # The class has 2/4 of the softmax; smooth L1 is x²/2 below 1 and |x| - 1/2 above.
+    assert loss.item() == pytest.approx(math.log(2) + 0.125 + 2.5)
+    loss.backward()
+    assert not logits.grad[0, 1].any()
+
+
+@pytest.mark.parametrize(
+    ("unlabelled", "expected"), [(False, math.log(10)), (True, -math.log(0.9))]
+)
+def test_an_unlabelled_class_does_not_count_as_background(unlabelled, expected):
+    logits = torch.tensor([[[0.1, 0.1, 0.8]]]).log()
+    output = SsdOutput(logits, torch.zeros(1, 1, 4), DEFAULTS[:1])
+    nothing = truth([[0.0] * 4], [0], (False, unlabelled))
+    assert detector_loss(output, nothing, match(output, nothing)).item() == pytest.approx(expected)
+
+
+def test_an_object_is_matched_to_the_box_over_it():
+    output = SsdOutput(torch.zeros(1, 2, 3), torch.zeros(1, 2, 4), DEFAULTS)
+    matches = match(output, truth([[100.0, 0, 120, 15]], [2]))
+    assert matches.class_ids.tolist() == [[0, 2]]
+    assert matches.quality[0].tolist() == pytest.approx([0, 0.75])
+
+
+@pytest.mark.parametrize(("side", "stride"), [(5, 1), (5, 2), (3, 2)])
+def test_depthwise_gradients_are_torchs_own(side, stride):
+    torch.manual_seed(0)
+    net = nn.Sequential(nn.Conv2d(6, 6, side, stride, side // 2, groups=6, bias=False))
+    x = torch.randn(2, 6, 9, 8, requires_grad=True)
+    expected = torch.autograd.grad(net(x).square().sum(), [x, net[0].weight])
+    speed_up_depthwise(net)
+    assert type(net[0]) is not nn.Conv2d
+    found = torch.autograd.grad(net(x).square().sum(), [x, net[0].weight])
+    torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
+
+
+@given(st.integers(0, 10**6))
+def test_a_crops_box_stays_on_its_object(seed):
+    image_bgr = np.zeros((200, 300, 3), np.uint8)
+    image_bgr[60:90, 100:150] = 255
+    scene = Scene(image_bgr, np.float32([[100, 60, 150, 90]]), np.array([0]), np.array([False]))
+    crop = CropSampler([scene], 256).draw(np.random.default_rng(seed))
+    ys, xs = np.nonzero(crop.cut(image_bgr)[..., 0] > 128)
+    for box_xyxy in crop.boxes()[0]:
+        assert box_xyxy == pytest.approx([xs.min(), ys.min(), xs.max() + 1, ys.max() + 1], abs=0.6)

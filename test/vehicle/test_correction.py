@@ -1,0 +1,66 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from uw_perception.enhance.correction import MAP_SIDE
+from uw_perception.enhance.kernel import CorrectionKernel
+from uw_perception.enhance.smoothing import (
+    STILL_TIME_CONSTANT_S,
+    TIME_CONSTANT_S,
+    CorrectionSmoother,
+)
+
+KERNEL = CorrectionKernel()
+IDENTITY = np.eye(3)
+
+
+def correction(matrix=IDENTITY, curve=(0, 0, 0), gain=1.0, offset=0.0):
+    maps = [np.broadcast_to(m, (3, MAP_SIDE, MAP_SIDE)).ravel() for m in (gain, offset)]
+    return np.concatenate([np.ravel(matrix), curve * 3, *maps]).astype(np.float32)
+
+
+@given(st.integers(1, 70), st.integers(1, 70))
+def test_the_neutral_correction_changes_nothing(width, height):
+    image_bgr = np.random.default_rng(width).integers(0, 256, (height, width, 3), np.uint8)
+    assert np.array_equal(KERNEL.apply(image_bgr, correction()), image_bgr)
+    assert image_bgr.flags.writeable
+
+
+@pytest.mark.parametrize(
+    ("parts", "expected_bgr"),
+    [
+        ({"matrix": [[0, 1, 0], [0, 0, 1], [1, 0, 0]]}, (102, 204, 51)),
+        ({"gain": 2.0, "offset": -0.6}, (0, 51, 255)),
+        # 0.2 + 0.2 × 0.8 = 0.36; 0.4 + 0.4 × 0.6 = 0.64; 0.8 + 0.8 × 0.2 = 0.96
+        ({"curve": (1, 0, 0)}, (92, 163, 245)),
+    ],
+)
+def test_values_worked_by_hand(parts, expected_bgr):
+    image_bgr = np.full((1080, 1920, 3), (51, 102, 204), np.uint8)
+    assert (KERNEL.apply(image_bgr, correction(**parts)) == expected_bgr).all()
+
+
+def grey(level, side=4):
+    return np.full((side, side, 3), level, np.uint8)
+
+
+@pytest.mark.parametrize("steps", [1, 10])
+@pytest.mark.parametrize(
+    ("level", "seconds"), [(150, TIME_CONSTANT_S), (50, STILL_TIME_CONSTANT_S)]
+)
+def test_smoothing_is_quick_if_the_view_changes_and_slow_if_not(steps, level, seconds):
+    smoother = CorrectionSmoother()
+    smoother.smooth(np.zeros(1), grey(50), 0.0)
+    for step in range(1, steps + 1):
+        value = smoother.smooth(np.ones(1), grey(level), 0.5 * step / steps)
+    assert value[0] == pytest.approx(1 - math.exp(-0.5 / seconds))
+
+
+@pytest.mark.parametrize(("stamp_s", "side"), [(9.0, 4), (60.0, 4), (10.1, 8)])
+def test_smoothing_starts_afresh_after_a_jump_a_gap_or_a_new_size(stamp_s, side):
+    smoother = CorrectionSmoother()
+    smoother.smooth(np.zeros(1), grey(50), 10.0)
+    assert smoother.smooth(np.ones(1), grey(50, side), stamp_s)[0] == 1

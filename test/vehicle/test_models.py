@@ -1,0 +1,77 @@
+import json
+import logging
+import shutil
+import sys
+
+import pytest
+
+from uw_perception import Pipeline
+from uw_perception.errors import BackendError, ModelError
+from uw_perception.runtime import selection
+from uw_perception.runtime.models import GRAPHS, WEIGHTS_NAME, open_model
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return shutil.copytree(open_model("detector", "default").folder, tmp_path / "mödel")
+
+
+def edit_card(folder, **changes):
+    path = folder / "card.json"
+    path.write_text(json.dumps(json.loads(path.read_bytes()) | changes))
+
+
+@pytest.mark.parametrize("kind", GRAPHS)
+def test_shipped_models_are_whole_and_say_where_they_came_from(kind):
+    model = open_model(kind, "default")
+    assert all(model.read(name) for name in (*GRAPHS[kind], WEIGHTS_NAME))
+    assert model.card.scores
+    for run in model.card.training:
+        assert run["command"].startswith(f"uw train {kind}")
+        assert "Research use only" in run["terms"]
+
+
+def test_a_model_opens_by_path_with_notes_in_its_card(folder):
+    edit_card(folder, notes="dive 12")
+    assert Pipeline(None, folder).classes == ["holothurian", "echinus", "scallop", "starfish"]
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (shutil.rmtree, "neither a model folder nor one of: default, none"),
+        (lambda f: (f / "card.json").unlink(), "no readable card.json"),
+        (lambda f: (f / "card.json").write_text('{"format": 1'), "card.json is damaged"),
+        (lambda f: (f / "card.json").write_text("[]"), "card.json is damaged"),
+        (lambda f: (f / "cpu.onnx").unlink(), "cpu.onnx cannot be read"),
+        (lambda f: (f / "cpu.onnx").write_bytes(b"\x08"), "cpu.onnx is damaged"),
+        (lambda f: edit_card(f, format=99), "newer"),
+        (lambda f: edit_card(f, classes=["one"]), "each class"),
+        (lambda f: edit_card(f, input_wh=[320, 320]), "input_wh"),
+    ],
+)
+def test_a_damaged_model_gets_one_sentence(folder, damage, cause):
+    damage(folder)
+    with pytest.raises(ModelError, match=cause) as caught:
+        Pipeline(None, folder, "cpu")
+    assert "\n" not in str(caught.value)
+
+
+def test_a_detector_is_not_an_enhancer(folder):
+    with pytest.raises(ModelError, match="given as the enhancer"):
+        Pipeline(folder, None)
+
+
+def test_asking_for_tensorrt_never_falls_back(monkeypatch):
+    monkeypatch.setitem(sys.modules, "tensorrt", None)
+    with pytest.raises(BackendError, match="TensorRT cannot be imported"):
+        Pipeline(backend="tensorrt")
+
+
+@pytest.mark.parametrize(("has_gpu", "level"), [(False, logging.INFO), (True, logging.WARNING)])
+def test_auto_says_why_it_took_the_cpu(monkeypatch, caplog, has_gpu, level):
+    monkeypatch.setitem(sys.modules, "tensorrt", None)
+    monkeypatch.setattr(selection, "has_nvidia_gpu", lambda: has_gpu)
+    caplog.set_level(logging.INFO, "uw_perception")
+    assert Pipeline(None, None).backend == "cpu"
+    assert [(r.levelno, "Using the CPU" in r.message) for r in caplog.records] == [(level, True)]

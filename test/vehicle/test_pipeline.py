@@ -1,0 +1,109 @@
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.boxes import share_found
+from support.commands import ROOT
+
+from uw_perception import Pipeline
+from uw_perception.datasets.yolo import read_yolo
+from uw_perception.errors import FrameError, InputError
+from uw_perception.frames.images import read_image_bgr
+from uw_perception.water.camera import SimulatedCamera
+
+
+@pytest.mark.parametrize("size_wh", [(1280, 720), (720, 1280), (1001, 333), (640, 480)])
+def test_boxes_land_on_their_objects(pipeline, size_wh):
+    view = SimulatedCamera(size_wh).view(0)
+    found = pipeline.process(view.image_bgr).detections
+    assert share_found(found.boxes_xyxy, found.labels, view.boxes_xyxy, view.labels) >= 0.7
+    assert share_found(view.boxes_xyxy, view.labels, found.boxes_xyxy, found.labels) >= 0.7
+
+
+def test_real_animals_are_found(pipeline, data):
+    dataset, shares = read_yolo(data / "duo", "val"), []
+    for item in [image for image in dataset.images if len(image.class_ids)][::10]:
+        image_bgr = read_image_bgr(item.path)
+        found = pipeline.process(image_bgr).detections
+        true_xyxy = item.boxes_xyxy_unit * np.tile(image_bgr.shape[1::-1], 2)
+        labels = [dataset.classes[i] for i in item.class_ids]
+        shares.append(share_found(found.boxes_xyxy, found.labels, true_xyxy, labels))
+    assert np.mean(shares) > 0.65
+
+
+@given(st.integers(1, 40), st.integers(1, 40))
+def test_any_small_frame_is_answered_in_its_own_pixels(pipeline, camera, width, height):
+    result = pipeline.process(camera.view(0).image_bgr[: 9 * height : 9, : 9 * width : 9])
+    assert result.enhanced_bgr.shape == (height, width, 3)
+    boxes_xyxy = result.detections.boxes_xyxy
+    assert ((boxes_xyxy >= 0) & (boxes_xyxy <= (width, height) * 2)).all()
+
+
+def test_results_outlive_later_calls_and_frames_without_stamps_are_independent(pipeline, camera):
+    image_bgr = camera.view(0).image_bgr
+    first = pipeline.process(image_bgr)
+    pixels, rows = first.enhanced_bgr.copy(), first.detections.rows()
+    pipeline.process(255 - image_bgr, 1.0)
+    again = pipeline.process(image_bgr)
+    for result in (first, again):
+        assert np.array_equal(result.enhanced_bgr, pixels)
+        assert result.detections.rows() == rows
+    assert np.array_equal(image_bgr, camera.view(0).image_bgr)
+
+
+def test_threads_may_share_a_pipeline(pipeline, camera):
+    def detect(time_s):
+        return pipeline.process(camera.view(time_s).image_bgr).detections.rows()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(detect, range(8))) == list(map(detect, range(8)))
+
+
+def test_either_stage_can_be_off(pipeline, camera):
+    image_bgr = camera.view(0).image_bgr
+    raw = Pipeline(enhancer=None).process(image_bgr)
+    assert np.array_equal(raw.enhanced_bgr, image_bgr)
+    assert not np.shares_memory(raw.enhanced_bgr, image_bgr)
+    assert len(raw.detections)
+    blind = Pipeline(detector=None).process(image_bgr)
+    assert np.array_equal(blind.enhanced_bgr, pipeline.process(image_bgr).enhanced_bgr)
+    assert not len(blind.detections)
+
+
+def test_unwanted_stages_do_not_run(pipeline, camera):
+    image_bgr = camera.view(0).image_bgr
+    assert "apply" not in pipeline.process(image_bgr, want_image=False).stage_ms
+    assert "detect" not in pipeline.process(image_bgr, want_detections=False).stage_ms
+
+
+@pytest.mark.parametrize(
+    ("frame", "cause"),
+    [
+        (None, "NoneType"),
+        (np.zeros((4, 4, 3), np.float32), "float32"),
+        (np.zeros((4, 4), np.uint8), r"\(4, 4\)"),
+        (np.zeros((4, 4, 4), np.uint8), r"\(4, 4, 4\)"),
+        (np.zeros((0, 4, 3), np.uint8), "empty"),
+        (np.zeros((1, 20_000, 3), np.uint8), "limit"),
+    ],
+)
+def test_bad_frames_name_their_cause(pipeline, frame, cause):
+    with pytest.raises(FrameError, match=cause):
+        pipeline.process(frame)
+
+
+@pytest.mark.parametrize("options", [{"min_score": 30}, {"backend": "gpu"}])
+def test_bad_options_are_named(options):
+    with pytest.raises(InputError, match=str(*options.values())):
+        Pipeline(**options)
+
+
+def test_the_pipeline_loads_no_torch_no_ros_and_nothing_that_reports_usage():
+    program = "import sys, uw_perception; uw_perception.Pipeline(); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], cwd=ROOT, text=True).split()
+    assert "openvino" in loaded
+    assert not {"torch", "rclpy", "openvino_telemetry"} & set(loaded)
