@@ -17,7 +17,7 @@ from uw_perception.arrays import Pixels
 from uw_perception.frames.sources import open_source
 from uw_perception.hardware import describe_cpu
 from uw_perception.runtime.models import CPU_GRAPH, open_model
-from uw_perception.runtime.openvino_graph import import_openvino
+from uw_perception.runtime.openvino_graph import shared_core
 
 SIZES_WH = ((640, 480), (1280, 720), (1920, 1080), (3840, 2160))
 ROUNDS, FRAMES = 9, 12
@@ -39,7 +39,7 @@ def on_each_runtime(name: str, onnx: bytes, tensor: np.ndarray) -> dict[str, Job
     session = onnxruntime.InferenceSession(onnx, providers=["CPUExecutionProvider"])
     feed = {session.get_inputs()[0].name: tensor}
     jobs: dict[str, Job] = {f"{name}, ONNX Runtime": lambda _: session.run(None, feed)}
-    core = import_openvino().Core()
+    core = shared_core()
     native = core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
     for precision in ("f32", "bf16") if "BF16" in native else ("f32",):
         settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": precision}

@@ -15,7 +15,7 @@ def write_yolo(root, count=3, size_wh=(320, 180)):
         cv2.imwrite(str(root / f"images/train/{index}.png"), view.image_bgr)
         corners = view.boxes_xyxy / np.tile(size_wh, 2)
         rows = [
-            f"{SPECIES.index(label)} {(x1 + x2) / 2} {(y1 + y2) / 2} {x2 - x1} {y2 - y1}\n"
+            f"{list(SPECIES).index(label)} {(x1 + x2) / 2} {(y1 + y2) / 2} {x2 - x1} {y2 - y1}\n"
             for label, (x1, y1, x2, y2) in zip(view.labels, corners, strict=True)
         ]
         (root / f"labels/train/{index}.txt").write_text("".join(rows))

@@ -107,3 +107,25 @@ def test_the_pipeline_loads_no_torch_no_ros_and_nothing_that_reports_usage():
     loaded = subprocess.check_output([sys.executable, "-c", program], cwd=ROOT, text=True).split()
     assert "openvino" in loaded
     assert not {"torch", "rclpy", "openvino_telemetry"} & set(loaded)
+
+
+def test_signals_arrive_after_pipelines_end_in_any_order():
+    program = """if True:
+        import ctypes, gc, signal, uw_perception
+
+        def signal_stack():
+            address_flags_size = (ctypes.c_size_t * 3)()
+            ctypes.CDLL(None).sigaltstack(None, address_flags_size)
+            return address_flags_size[0]
+
+        first = uw_perception.Pipeline(detector=None)
+        stack = signal_stack()
+        second = uw_perception.Pipeline(detector=None)
+        assert signal_stack() == stack
+        del first, second
+        gc.collect()
+        assert signal_stack() == stack
+        signal.signal(signal.SIGINT, print)
+        signal.raise_signal(signal.SIGINT)
+    """
+    assert subprocess.check_output([sys.executable, "-c", program], cwd=ROOT).startswith(b"2 ")

@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+from functools import cache
 from typing import Any
 
 from uw_perception.arrays import Floats, Pixels
@@ -18,10 +19,20 @@ def import_openvino() -> Any:
     return sys.modules["openvino"]
 
 
+@cache
+def shared_core() -> Any:
+    """One for the whole process, never freed.
+
+    Each core gives its thread a new signal stack. If cores end out of order, the thread is left
+    with a freed one, and the next Ctrl-C is a segmentation fault.
+    """
+    return import_openvino().Core()
+
+
 class OpenVinoGraph:
     def __init__(self, onnx: bytes, *, allow_bf16: bool = False, threads: int = 0) -> None:
         """`threads` of 0 means one for each core."""
-        core = import_openvino().Core()
+        core = shared_core()
         has_bf16 = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         settings = {
             "PERFORMANCE_HINT": "LATENCY",
