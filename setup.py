@@ -14,6 +14,7 @@ setup(
     description=MANIFEST.findtext("description"),
     license=MANIFEST.findtext("license"),
     packages=find_packages(include=[f"{PACKAGE}*"]),
+    package_data={f"{PACKAGE}.evaluation.report": ["*.html", "*.css", "*.js"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
         (f"share/{PACKAGE}", ["package.xml"]),
@@ -21,6 +22,7 @@ setup(
     ],
     python_requires=">=3.10",
     install_requires=[
+        "lz4>=4.0",
         "numba>=0.57",
         "numpy>=1.21",
         "opencv-python-headless>=4.5.4",
@@ -29,9 +31,11 @@ setup(
         "pyyaml>=5.4",
         "rosbags>=0.11",
         "tqdm>=4.60",
+        "zstandard>=0.18",
     ],
     extras_require={
-        "eval": ["pycocotools>=2.0.7", "scikit-image>=0.19"],
+        "eval": ["jinja2>=3.0", "matplotlib>=3.7"],
+        "cluster": ["distributed>=2024.1"],
         "train": [
             "onnx>=1.16",
             "safetensors>=0.4",

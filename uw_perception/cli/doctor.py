@@ -16,6 +16,7 @@ from uw_perception.runtime.models import GRAPHS, open_model
 LIBRARIES = {
     "numpy": "numpy", "cv2": "opencv-python-headless", "numba": "numba", "PIL": "pillow",
     "rosbags": "rosbags", "tqdm": "tqdm", "yaml": "pyyaml", "openvino": "openvino",
+    "lz4": "lz4", "zstandard": "zstandard",
 }  # fmt: skip
 
 

@@ -2,10 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from uw_perception.arrays import Pixels
 from uw_perception.errors import FrameError
+
+if TYPE_CHECKING:
+    from uw_perception.frames.bags.bag import Bag
 
 RAW_TYPE = "sensor_msgs/msg/Image"
 COMPRESSED_TYPE = "sensor_msgs/msg/CompressedImage"
@@ -40,10 +45,26 @@ class Source:
     count: int | None
     rate_hz: float | None = None
     compressed: bool = False
+    bag: "Bag | None" = None  # for what else it holds
+    topic: str | None = None
+
+
+def numbered(index: int) -> str:
+    """The name of a stream's frame."""
+    return f"{index:06d}"
 
 
 def header_stamp_ns(header: Any) -> int:
     return int(header.stamp.sec * 10**9 + header.stamp.nanosec)
+
+
+def check_pixels(image_bgr: object) -> None:
+    expected = "A frame must be a uint8 array of height × width × 3 (BGR)"
+    if not isinstance(image_bgr, np.ndarray):
+        raise FrameError(f"{expected}, not {type(image_bgr).__name__}.")
+    if image_bgr.dtype != np.uint8 or image_bgr.shape[2:] != (3,):
+        raise FrameError(f"{expected}, not {image_bgr.dtype} of shape {image_bgr.shape}.")
+    check_size(image_bgr.shape[1], image_bgr.shape[0])
 
 
 def check_size(width: int, height: int) -> None:

@@ -1,6 +1,7 @@
 """Image files."""
 
 import re
+from collections.abc import Collection
 from pathlib import Path
 
 from uw_perception.arrays import Pixels
@@ -17,15 +18,19 @@ def natural_order(path: Path) -> list[str]:
     return [re.sub(r"\d+", lambda digits: digits[0].zfill(24), part) for part in path.parts]
 
 
-def list_images(folder: Path) -> list[Path]:
-    """Every image below `folder`. Hidden files, such as macOS's `._` twins, are not images."""
+def list_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
+    """Such files below `folder`, without hidden ones like macOS's `._` twins."""
     found = (
         path
         for path in folder.rglob("*")
-        if path.suffix.lower() in IMAGE_SUFFIXES
+        if path.suffix.lower() in suffixes
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
     )
     return sorted(found, key=natural_order)
+
+
+def list_images(folder: Path) -> list[Path]:
+    return list_files(folder, IMAGE_SUFFIXES)
 
 
 def read_image_bgr(path: Path) -> Pixels:

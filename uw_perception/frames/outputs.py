@@ -4,15 +4,17 @@ import json
 import os
 import shutil
 from collections import deque
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from uw_perception.arrays import Pixels
 from uw_perception.detect.detections import Detections
 from uw_perception.errors import InputError
-from uw_perception.frames.bag_writer import BagWriter
+from uw_perception.frames.bags.writer import BagWriter
 from uw_perception.frames.encodings import encode
 from uw_perception.frames.frame import Frame, Source
 from uw_perception.frames.video_writer import VideoWriter
@@ -22,18 +24,25 @@ OUTPUT_NAMES = (DETECTIONS_NAME, "enhanced", "annotated", "enhanced.mp4", "annot
 MAX_PNG_THREADS = 8
 
 
-def clear_outputs(folder: Path, input_path: Path, overwrite: bool) -> None:
-    """Make room for a run, without ever removing its input."""
-    earlier = [folder / name for name in OUTPUT_NAMES if (folder / name).exists()]
-    if any(input_path.resolve().is_relative_to(path.resolve()) for path in earlier):
-        raise InputError(f"The output in {folder} would replace the input; choose another --out.")
-    if folder.resolve().is_relative_to(input_path.resolve()) and earlier:
-        raise InputError(
-            f"{folder} is inside the input, which now holds its results; remove it first."
-        )
+def check_outputs(
+    folder: Path, names: Sequence[str], inputs: Sequence[Path], overwrite: bool
+) -> list[Path]:
+    """The earlier results that a run may replace. Its input is never among them."""
+    earlier = [folder / name for name in names if (folder / name).exists()]
+    for given, path in product(inputs, earlier):
+        if given.resolve().is_relative_to(path.resolve()):
+            raise InputError(f"The output {path} would replace the input; choose another --out.")
+        if path.is_dir() and path.resolve().is_relative_to(given.resolve()):
+            raise InputError(f"{path} is an earlier result inside the input; move it out first.")
     if earlier and not overwrite:
         raise InputError(f"{earlier[0]} exists; choose another --out, or add --overwrite.")
-    for path in earlier:
+    return earlier
+
+
+def clear_outputs(
+    folder: Path, names: Sequence[str], inputs: Sequence[Path], overwrite: bool
+) -> None:
+    for path in check_outputs(folder, names, inputs, overwrite):
         shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 

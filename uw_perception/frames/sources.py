@@ -3,7 +3,7 @@
 import logging
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -12,13 +12,16 @@ import numpy as np
 
 from uw_perception.arrays import Pixels
 from uw_perception.errors import InputError
-from uw_perception.frames.bag_reader import bag_files, open_bag
-from uw_perception.frames.frame import Frame, Source
+from uw_perception.frames.bags.bag import Bag, bag_files
+from uw_perception.frames.bags.source import choose_camera, open_camera
+from uw_perception.frames.frame import Frame, Source, numbered
 from uw_perception.frames.images import IMAGE_SUFFIXES, list_images, read_image_bgr
 from uw_perception.water.camera import LAP_S, SimulatedCamera
 
 log = logging.getLogger(__name__)
 SIMULATED_RATE_HZ = 15.0
+# For finding videos in a folder; a file that is given by name may have any suffix.
+VIDEO_SUFFIXES = frozenset({".mp4", ".mov", ".avi", ".mkv", ".m4v", ".mts", ".ts", ".webm", ".mpg"})
 
 
 def open_source(location: str, topic: str | None = None) -> Source:
@@ -29,18 +32,19 @@ def open_source(location: str, topic: str | None = None) -> Source:
         raise InputError(
             f"{path} does not exist; give an image, a folder, a video, a bag or 'sim'."
         )
-    if files := bag_files(path):
-        return open_bag(path, files, topic)
+    if bag_files(path):
+        bag = Bag(path)
+        return open_camera(bag, choose_camera(bag, topic))
     if topic:
         raise InputError(f"{path} is not a bag, so it has no topic {topic}.")
     if path.is_dir():
-        return _open_images(path, list_images(path))
+        return open_images(path, list_images(path))
     if path.suffix.lower() in IMAGE_SUFFIXES:
-        return _open_images(path.parent, [path])
+        return open_images(path.parent, [path])
     return _open_video(path)
 
 
-def _open_images(folder: Path, paths: list[Path]) -> Source:
+def open_images(folder: Path, paths: Sequence[Path]) -> Source:
     if not paths:
         raise InputError(f"{folder} holds no images and no bag.")
     relative = [path.relative_to(folder) for path in paths]
@@ -70,7 +74,7 @@ def _open_video(path: Path) -> Source:
                 # Older OpenCV gives zero for the frames that the decoder flushes at the end.
                 position_s = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
                 stamp_s = position_s if position_s > stamp_s else stamp_s + 1 / rate_hz
-                yield Frame(f"{index:06d}", partial(np.asarray, image_bgr), round(stamp_s * 1e9))
+                yield Frame(numbered(index), partial(np.asarray, image_bgr), round(stamp_s * 1e9))
                 index += 1
         finally:
             capture.release()
@@ -93,6 +97,6 @@ def _open_simulator() -> Source:
     def frames() -> Iterator[Frame]:
         for index in range(count):
             time_s = index / SIMULATED_RATE_HZ
-            yield Frame(f"{index:06d}", partial(render, time_s), round(time_s * 1e9))
+            yield Frame(numbered(index), partial(render, time_s), round(time_s * 1e9))
 
     return Source("video", frames, count, SIMULATED_RATE_HZ)

@@ -5,26 +5,14 @@ from typing import Any
 
 import numpy as np
 from rosbags.rosbag2 import StoragePlugin, Writer
-from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from uw_perception.arrays import Pixels
 from uw_perception.detect.detections import Detections, centre_and_size
+from uw_perception.frames.bags.message_types import type_store
 from uw_perception.frames.encodings import JPEG_FORMAT, encode
 from uw_perception.frames.frame import Frame
 
 NAMESPACE = "/uw"
-# The fields of vision_msgs 4, which rosbags does not know.
-VISION_FIELDS = {
-    "Point2D": "float64 x\nfloat64 y",
-    "Pose2D": "vision_msgs/Point2D position\nfloat64 theta",
-    "BoundingBox2D": "vision_msgs/Pose2D center\nfloat64 size_x\nfloat64 size_y",
-    "ObjectHypothesis": "string class_id\nfloat64 score",
-    "ObjectHypothesisWithPose": "ObjectHypothesis hypothesis\n"
-    "geometry_msgs/PoseWithCovariance pose",
-    "Detection2D": "std_msgs/Header header\nObjectHypothesisWithPose[] results\n"
-    "BoundingBox2D bbox\nstring id",
-    "Detection2DArray": "std_msgs/Header header\nDetection2D[] detections",
-}
 # Stills have no time, but a bag needs one to play by.
 STILL_INTERVAL_NS = 100_000_000
 
@@ -32,9 +20,7 @@ STILL_INTERVAL_NS = 100_000_000
 class BagWriter:
     def __init__(self, path: Path, compressed: bool) -> None:
         self._compressed = compressed
-        self._store = get_typestore(Stores.ROS2_HUMBLE)
-        for name, fields in VISION_FIELDS.items():
-            self._store.register(get_types_from_msg(fields, f"vision_msgs/msg/{name}"))
+        self._store = type_store()
         self._types: dict[str, Any] = {
             name.replace("/msg/", "/"): kind for name, kind in self._store.types.items()
         }

@@ -1,0 +1,65 @@
+"""A bag of one or many files, as topics and messages."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import zstandard
+from rosbags.serde import SerdeError
+
+from uw_perception.errors import FrameError, InputError
+from uw_perception.frames.bags.message_types import type_store
+from uw_perception.frames.bags.storage import Storage, TopicCounts, storage_kind
+from uw_perception.frames.images import natural_order
+
+log = logging.getLogger(__name__)
+
+
+def bag_files(path: Path) -> list[Path]:
+    """The files of a bag, in order; none if `path` is not one."""
+    files = {p for p in (path.glob("[!.]*") if path.is_dir() else [path]) if p.is_file()}
+    # A recorder that dies while compressing leaves both, and only the plain one is whole.
+    files -= {p.with_name(f"{p.name}.zstd") for p in files}
+    return sorted(filter(storage_kind, files), key=natural_order)
+
+
+class Bag:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._storages = [Storage(file) for file in bag_files(path)]
+        self._reported: set[Path] = set()
+        counts: TopicCounts = sum((s.count_messages() for s in self._storages), Counter())
+        for storage in self._storages:
+            if storage.damage and not counts:
+                raise InputError(f"Nothing can be read from {storage.path}: {storage.damage}.")
+            self._report(storage)
+        self.types = dict(counts.keys())
+        self.counts = {topic: count for (topic, _), count in counts.items()}
+
+    def topics_of(self, *type_names: str) -> list[str]:
+        return sorted(topic for topic, type_name in self.types.items() if type_name in type_names)
+
+    def messages(self, topic: str) -> Iterator[tuple[int, Any]]:
+        """The time of each message's recording, and the message or the FrameError that it gave."""
+        for storage in self._storages:
+            store = type_store(storage.kind == "ros1")
+            deserialize = (
+                store.deserialize_ros1 if storage.kind == "ros1" else store.deserialize_cdr
+            )
+            for record in storage.records([topic]):
+                try:
+                    message = deserialize(storage.payload(record), record.type_name)
+                except (SerdeError, zstandard.ZstdError, AssertionError, ValueError) as error:
+                    message = FrameError(f"The message is damaged: {error}")
+                yield record.recorded_ns, message
+            self._report(storage)
+
+    def _report(self, storage: Storage) -> None:
+        if storage.damage and storage.path not in self._reported:
+            self._reported.add(storage.path)
+            log.warning(
+                "%s is cut short or damaged (%s). What lies before that point is used, and the "
+                "rest is lost.", storage.path, storage.damage,
+            )  # fmt: skip
