@@ -16,7 +16,7 @@ from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 from uw_perception.arrays import Floats
 from uw_perception.cli.options import add_pipeline_options
 from uw_perception.datasets.pairs import read_pairs
-from uw_perception.datasets.yolo import read_yolo
+from uw_perception.datasets.reading import read_dataset
 from uw_perception.frames.images import read_image_bgr
 from uw_perception.pipeline import Pipeline
 
@@ -30,13 +30,14 @@ def _coco_box(image_id: int, category_id: int, box_xyxy: Floats) -> dict[str, An
 
 
 def score_detection(pipeline: Pipeline, location: Path) -> dict[str, Any]:
-    dataset = read_yolo(location, "val")
+    dataset = read_dataset(location, "val")
     truths, found = [], []
-    for image_id, item in enumerate(dataset.images):
-        image_bgr = read_image_bgr(item.path)
-        boxes_xyxy = item.boxes_xyxy_unit * np.tile(image_bgr.shape[1::-1], 2)
+    for image_id, (path, item) in enumerate(dataset.images):
+        image_bgr = read_image_bgr(path)
+        boxes_xyxy = item.boxes_xyxy(image_bgr.shape[1::-1])
+        class_ids = [dataset.classes.index(box.label) for box in item.boxes]
         truths += [
-            _coco_box(image_id, c, box) for c, box in zip(item.class_ids, boxes_xyxy, strict=True)
+            _coco_box(image_id, c, box) for c, box in zip(class_ids, boxes_xyxy, strict=True)
         ]
         for box, score, label in pipeline.process(image_bgr, want_image=False).detections.rows():
             found.append(

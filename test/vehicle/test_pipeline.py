@@ -10,7 +10,7 @@ from support.boxes import share_found
 from support.commands import ROOT
 
 from uw_perception import Pipeline
-from uw_perception.datasets.yolo import read_yolo
+from uw_perception.datasets.reading import read_dataset
 from uw_perception.errors import FrameError, InputError
 from uw_perception.frames.images import read_image_bgr
 from uw_perception.water.camera import SimulatedCamera
@@ -25,12 +25,11 @@ def test_boxes_land_on_their_objects(pipeline, size_wh):
 
 
 def test_real_animals_are_found(pipeline, data):
-    dataset, shares = read_yolo(data / "duo", "val"), []
-    for item in [image for image in dataset.images if len(image.class_ids)][::10]:
-        image_bgr = read_image_bgr(item.path)
+    shares = []
+    for path, item in [i for i in read_dataset(data / "duo", "val").images if i[1].boxes][::10]:
+        image_bgr = read_image_bgr(path)
         found = pipeline.process(image_bgr).detections
-        true_xyxy = item.boxes_xyxy_unit * np.tile(image_bgr.shape[1::-1], 2)
-        labels = [dataset.classes[i] for i in item.class_ids]
+        true_xyxy, labels = item.boxes_xyxy(image_bgr.shape[1::-1]), [b.label for b in item.boxes]
         shares.append(share_found(found.boxes_xyxy, found.labels, true_xyxy, labels))
     assert np.mean(shares) > 0.65
 

@@ -8,6 +8,7 @@ import pytest
 from support.bags import INTERVAL_NS, START_NS, read_bag, write_bag
 from support.commands import read_lines, start_uw, uw, wait_until
 
+from uw_perception.datasets.reading import read_dataset
 from uw_perception.frames.images import read_image_bgr
 from uw_perception.frames.sources import open_source
 
@@ -95,6 +96,19 @@ def test_a_bag_gives_a_bag_with_the_nodes_topics_and_the_same_headers(
     first, written = read_lines(out)[0]["detections"][0], topics["/uw/detections"][0].detections[0]
     assert written.results[0].hypothesis.class_id == first["label"]
     assert written.bbox.size_x == pytest.approx(np.ptp(first["box_xyxy"][::2]), abs=0.02)
+
+
+@pytest.mark.parametrize(("layout", "name"), [("yolo", ""), ("coco", "annotations.json")])
+def test_detections_are_saved_as_a_dataset_that_training_reads(folder, out, frames, layout, name):
+    assert uw("run", folder, "--out", out, "--save-labels", layout) == 0
+    images = read_dataset(out / "dataset" / name, "train").images
+    for (path, item), line, raw_bgr in zip(images, read_lines(out), frames, strict=True):
+        assert cv2.absdiff(read_image_bgr(path), raw_bgr).mean() < 2
+        assert [box.label for box in item.boxes] == [d["label"] for d in line["detections"]]
+        expected_xyxy = [d["box_xyxy"] for d in line["detections"]]
+        assert np.allclose(item.boxes_xyxy((640, 360)), expected_xyxy, atol=0.02)
+    assert uw("run", folder, "--out", out, "--overwrite", *PLAIN) == 0
+    assert (out / "dataset").exists()
 
 
 def test_nothing_is_overwritten_unasked(folder, out, capsys):

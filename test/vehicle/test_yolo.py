@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from uw_perception.datasets.yolo import merge_classes, read_yolo
+from uw_perception.datasets.labels import merge_classes
+from uw_perception.datasets.reading import read_dataset
 from uw_perception.errors import InputError
 
 DESCRIPTION = "train: train/images\nnames: [fish, crab]\n"
@@ -16,7 +17,7 @@ def read(root, description=DESCRIPTION, rows=ROW):
     }.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_bytes(text.encode())
-    return read_yolo(root, "train")
+    return read_dataset(root, "train")
 
 
 @pytest.mark.parametrize(
@@ -35,8 +36,9 @@ def read(root, description=DESCRIPTION, rows=ROW):
 def test_datasets_as_people_save_them(tmp_path, changes):
     dataset = read(tmp_path, **changes)
     assert dataset.classes == ("fish", "crab")
-    assert dataset.images[0].class_ids.tolist() == [1]
-    assert np.allclose(dataset.images[0].boxes_xyxy_unit, [[0.4, 0.3, 0.6, 0.7]])
+    ((_, annotation),) = dataset.images
+    assert [box.label for box in annotation.boxes] == ["crab"]
+    assert np.allclose(annotation.boxes_xyxy((100, 10)), [[40, 3, 60, 7]])
 
 
 @pytest.mark.parametrize(
@@ -44,7 +46,7 @@ def test_datasets_as_people_save_them(tmp_path, changes):
     [
         ({"rows": "1 320 180 40 40"}, "line 1.*fractions"),
         ({"rows": f"{ROW}1 0.5 nan 0.1 0.1"}, "line 2"),
-        ({"rows": ""}, "no labels"),
+        ({"rows": ""}, "has labels"),
         ({"description": "train: train/images"}, "'names'"),
         ({"description": "train: elsewhere\nnames: [a]"}, "'elsewhere'.*not found"),
         ({"description": "names: [a"}, "not valid YAML"),

@@ -2,8 +2,10 @@
 
 import argparse
 from collections.abc import Callable
+from pathlib import Path
 from typing import TypeVar
 
+ONE_MODEL = "a name, a model folder or 'none'"
 Number = TypeVar("Number", int, float)
 
 
@@ -19,15 +21,21 @@ def within(kind: type[Number], low: Number, high: Number) -> Callable[[str], Num
     return number
 
 
-def add_model_options(parser: argparse.ArgumentParser) -> None:
-    for kind in ("enhancer", "detector"):
-        parser.add_argument(
-            f"--{kind}", default="default", help="a name, a model folder or 'none' (%(default)s)"
-        )
+def add_run_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--out", type=Path, required=True, metavar="DIR")
+    add("--overwrite", action="store_true", help="replace an earlier result in DIR")
+    add("--topic", help="the bag's camera topic, if it has several")
+    add("--min-score", type=within(float, 0.0, 1.0), default=0.3, help="(%(default)s)")
 
 
-def add_pipeline_options(parser: argparse.ArgumentParser) -> None:
-    add_model_options(parser)
+def add_model_options(parser: argparse.ArgumentParser, enhancer_help: str = ONE_MODEL) -> None:
+    for kind, text in (("enhancer", enhancer_help), ("detector", ONE_MODEL)):
+        parser.add_argument(f"--{kind}", default="default", help=f"{text} (%(default)s)")
+
+
+def add_pipeline_options(parser: argparse.ArgumentParser, enhancer_help: str = ONE_MODEL) -> None:
+    add_model_options(parser, enhancer_help)
     parser.add_argument(
         "--backend",
         choices=("auto", "tensorrt", "cpu"),

@@ -1,10 +1,10 @@
 """Enhance an image, folder, video or bag, and find the objects in it."""
 
 import argparse
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 
-from uw_perception.cli.options import add_pipeline_options, within
+from uw_perception.cli.options import add_pipeline_options, add_run_options
 from uw_perception.errors import FrameError, InputError
 from uw_perception.interrupts import stop_requests
 
@@ -12,21 +12,20 @@ from uw_perception.interrupts import stop_requests
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("input", metavar="INPUT", help="an image, a folder, a video, a bag, or 'sim'")
-    add("--out", type=Path, required=True, metavar="DIR")
+    add_run_options(parser)
     add_pipeline_options(parser)
-    add("--min-score", type=within(float, 0.0, 1.0), default=0.3, help="(%(default)s)")
-    add("--topic", help="the bag's camera topic, if it has several")
     add("--save", choices=("frames", "video", "bag"), help="(like the input)")
     add("--annotate", action="store_true", help="also save the frames with their boxes drawn")
-    add("--overwrite", action="store_true", help="replace an earlier result in DIR")
+    add("--save-labels", choices=("yolo", "coco"), help="also write DIR/dataset, for correcting")
 
 
 def run(arguments: argparse.Namespace) -> None:
     from tqdm import tqdm
     from tqdm.contrib.logging import logging_redirect_tqdm
 
+    from uw_perception.datasets.writing import DatasetWriter
     from uw_perception.detect.drawing import draw_detections
-    from uw_perception.frames.outputs import Outputs, clear_outputs
+    from uw_perception.frames.outputs import OUTPUT_NAMES, Outputs, clear_outputs
     from uw_perception.frames.skips import SkippedFrames
     from uw_perception.frames.sources import open_source
     from uw_perception.pipeline import Pipeline
@@ -35,17 +34,24 @@ def run(arguments: argparse.Namespace) -> None:
     source = open_source(a.input, a.topic)
     skipped, frame_count, detection_count = SkippedFrames(), 0, 0
     with Pipeline(a.enhancer, a.detector, a.backend, a.min_score) as pipeline:
-        clear_outputs(a.out, Path(a.input), a.overwrite)
+        if a.save_labels and not pipeline.detector:
+            raise InputError("--save-labels needs a detector.")
+        # A dataset may hold hours of corrections, so it goes only to make room for another.
+        names = [*OUTPUT_NAMES, "dataset"] if a.save_labels else OUTPUT_NAMES
+        clear_outputs(a.out, names, [Path(a.input)], a.overwrite)
+        dataset = DatasetWriter(a.out / "dataset", a.save_labels, pipeline.classes)
         with (
             stop_requests() as stop,
             closing(Outputs(a.out, a.save or source.kind, source)) as outputs,
+            closing(dataset) if a.save_labels else nullcontext(),
             logging_redirect_tqdm(),
         ):
             for frame in tqdm(source.frames(), total=source.count, unit="frame", disable=None):
                 if stop.is_set():
                     break
                 try:
-                    result = pipeline.process(frame.decode_bgr(), frame.time_s)
+                    raw_bgr = frame.decode_bgr()
+                    result = pipeline.process(raw_bgr, frame.time_s)
                 except FrameError as error:
                     skipped.add(error)
                     outputs.write_skipped(frame, str(error))
@@ -56,6 +62,8 @@ def run(arguments: argparse.Namespace) -> None:
                         result.enhanced_bgr, result.detections, pipeline.classes
                     )
                 outputs.write(frame, images_bgr, result.detections if pipeline.detector else None)
+                if a.save_labels:
+                    dataset.write(frame.name, raw_bgr, result.detections)
                 frame_count += 1
                 detection_count += len(result.detections)
     if not (frame_count or stop.is_set()):

@@ -14,7 +14,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     detector = kinds.add_parser("detector", help="the SSD")
     add = detector.add_argument
-    add("--data", type=Path, nargs="+", required=True, help="YOLO datasets; classes match by name")
+    add(
+        "--data",
+        type=Path,
+        nargs="+",
+        required=True,
+        help="YOLO, COCO or VOC; classes match by name",
+    )
     add("--init", help="a detector to start from (ImageNet weights)")
     add("--enhancer", help="train on this enhancer's output (on raw and crudely stretched frames)")
     add("--sim-frames", type=within(int, 0, 5000), default=0, help="simulated frames to add (0)")
@@ -26,7 +32,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = enhancer.add_argument
     add("--pairs", type=Path, nargs="+", required=True,
         help="folders with train/raw and train/reference")  # fmt: skip
-    add("--data", type=Path, nargs="+", default=[], help="YOLO datasets for the detector to score")
+    add(
+        "--data",
+        type=Path,
+        nargs="+",
+        default=[],
+        help="labelled datasets for the detector to score",
+    )
     add("--detector", default="default", help="the frozen detector (%(default)s)")
     add("--in-air", type=Path, nargs="+", default=[], help="folders of pictures to leave alone")
     add("--init", help="an enhancer to start from")

@@ -1,74 +1,72 @@
-"""Datasets in the YOLO layout: `data.yaml`, `images/` and `labels/`."""
+"""The YOLO layout: `data.yaml`, `images/` and `labels/`."""
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-import numpy as np
 import yaml
 
-from uw_perception.arrays import Floats, Ints
+from uw_perception.datasets.labels import Annotation, Box, Labels, annotate, read_text
 from uw_perception.errors import InputError
 from uw_perception.frames.images import list_images
 
 log = logging.getLogger(__name__)
 # Labelling tools let a box overhang the image a little; pixel coordinates are far beyond this.
 MAX_FRACTION = 1.5
+DESCRIPTION_NAMES = ("data.yaml", "data.yml", "dataset.yaml")
+CLASS_LIST_NAMES = ("classes.txt", "obj.names")
+# Text files that exporters put beside the labels.
+NOT_LABELS = ("classes.", "readme", "license", "train.", "val.", "valid.", "test.")
 
 
-@dataclass(frozen=True)
-class LabelledImage:
-    path: Path
-    boxes_xyxy_unit: Floats  # N×4, as fractions of the width and height
-    class_ids: Ints
+def find_description(location: Path) -> Path | None:
+    if location.suffix.lower() in (".yaml", ".yml"):
+        return location
+    return next((location / n for n in DESCRIPTION_NAMES if (location / n).is_file()), None)
 
 
-@dataclass(frozen=True)
-class YoloDataset:
-    root: Path
-    classes: tuple[str, ...]
-    images: tuple[LabelledImage, ...]
+def read_classes(description_path: Path) -> tuple[str, ...]:
+    return _class_names(_read_description(description_path)["names"], description_path)
 
 
-def read_yolo(location: Path, split: str) -> YoloDataset:
-    """Read one split, given a `data.yaml` or the folder that holds it."""
-    description_path = location / "data.yaml" if location.is_dir() else location
-    description = _read_description(description_path)
-    root = description_path.resolve().parent
-    classes = _class_names(description["names"], description_path)
-    entries = description.get(split)
+def classes_near(folder: Path, fallback: Sequence[str]) -> tuple[str, ...]:
+    """The names for a folder of labels, from it or from the dataset above it."""
+    for place in (folder, *list(folder.resolve().parents)[:2]):
+        if description := find_description(place):
+            return read_classes(description)
+        for name in CLASS_LIST_NAMES:
+            if (place / name).is_file():
+                return tuple(filter(None, map(str.strip, read_text(place / name).splitlines())))
+    if not fallback:
+        raise InputError(f"The YOLO labels in {folder} need a data.yaml that names the classes.")
+    log.warning(
+        "%s has no data.yaml or classes.txt, so its class numbers are read as the detector's: %s.",
+        folder, ", ".join(fallback),
+    )  # fmt: skip
+    return tuple(fallback)
+
+
+def read_yolo_labels(root: Path, files: Sequence[Path], classes: tuple[str, ...]) -> Labels:
+    by_name = {
+        path.relative_to(root).with_suffix("").as_posix(): _read_annotation(path, classes)
+        for path in files
+        if not path.name.lower().startswith(NOT_LABELS)
+    }
+    return Labels(classes, by_name)
+
+
+def read_split(description_path: Path, split: str) -> list[tuple[Path, Annotation]]:
+    """By the layout's convention, an image with no label file has no objects."""
+    description, classes = _read_description(description_path), read_classes(description_path)
+    root, entries = description_path.resolve().parent, description.get(split)
     if not entries:
         raise InputError(f"{description_path} has no '{split}' entry.")
-    paths = [
-        path
+    return [
+        (path, _read_annotation(_label_path(path), classes))
         for entry in (entries if isinstance(entries, list) else [entries])
         for path in _list_split(root, str(description.get("path") or ""), str(entry))
     ]
-    images = tuple(_read_labels(path, len(classes)) for path in paths)
-    if not any(len(image.class_ids) for image in images):
-        raise InputError(
-            f"The {len(images)} '{split}' images of {root} have no labels: each "
-            "images/NAME.jpg needs a labels/NAME.txt with rows of 'class cx cy w h'."
-        )
-    return YoloDataset(root, classes, images)
-
-
-def merge_classes(class_lists: Sequence[Sequence[str]]) -> tuple[str, ...]:
-    """All names in order of first appearance; letter case does not make a new class."""
-    names: dict[str, str] = {}
-    for classes in class_lists:
-        for name in classes:
-            names.setdefault(name.casefold(), name)
-    return tuple(names.values())
-
-
-def _read_text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8.") from error
 
 
 def _read_description(path: Path) -> dict[str, Any]:
@@ -76,7 +74,7 @@ def _read_description(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} does not exist; a YOLO dataset needs its data.yaml.")
     try:
         # The base loader keeps every value as text, so a class called "no" is not False.
-        description = yaml.load(_read_text(path), yaml.BaseLoader)
+        description = yaml.load(read_text(path), yaml.BaseLoader)
     except yaml.YAMLError as error:
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
     if isinstance(description, dict):
@@ -98,7 +96,7 @@ def _list_split(root: Path, base: str, entry: str) -> list[Path]:
     location = _locate(root, base, entry)
     if location.is_dir():
         return list_images(location)
-    lines = filter(None, map(str.strip, _read_text(location).splitlines()))
+    lines = filter(None, map(str.strip, read_text(location).splitlines()))
     return [_locate(root, base, line) for line in lines]
 
 
@@ -129,23 +127,17 @@ def _label_path(image_path: Path) -> Path:
     return Path(*parts)
 
 
-def _read_labels(image_path: Path, class_count: int) -> LabelledImage:
-    path = _label_path(image_path)
-    # By the layout's convention, an image with no label file has no objects.
-    lines = _read_text(path).splitlines() if path.is_file() else []
-    rows = []
-    for number, line in enumerate(lines, 1):
+def _read_annotation(path: Path, classes: Sequence[str]) -> Annotation:
+    boxes = []
+    for number, line in enumerate(read_text(path).splitlines() if path.is_file() else [], 1):
         if not line.strip() or line.lstrip().startswith("#"):
             continue
-        class_id, x1, y1, x2, y2 = _parse_row(line, f"{path}, line {number}")
-        if class_id not in range(class_count):
-            log.warning("%s, line %d: skipped, as class %g has no name.", path, number, class_id)
-        elif x2 <= x1 or y2 <= y1:
-            log.warning("%s, line %d: skipped, as the box has no area.", path, number)
+        class_id, *corners = _parse_row(line, f"{path}, line {number}")
+        if class_id in range(len(classes)):
+            boxes.append(Box(classes[int(class_id)], tuple(corners)))
         else:
-            rows.append((class_id, x1, y1, x2, y2))
-    table = np.array(rows, np.float32).reshape(-1, 5)
-    return LabelledImage(image_path, table[:, 1:], table[:, 0].astype(np.int64))
+            log.warning("%s, line %d: skipped, as class %g has no name.", path, number, class_id)
+    return annotate(str(path), boxes, (1, 1))
 
 
 def _parse_row(line: str, place: str) -> tuple[float, ...]:

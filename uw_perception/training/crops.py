@@ -1,7 +1,7 @@
 """Labelled scenes held in memory, and the random crops that training takes of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
@@ -10,7 +10,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from uw_perception.arrays import Floats, Ints, Pixels
-from uw_perception.datasets.yolo import YoloDataset
+from uw_perception.datasets.reading import Dataset
 from uw_perception.detect.letterbox import PAD_LEVEL, Letterbox
 from uw_perception.errors import InputError
 from uw_perception.frames.images import read_image_bgr
@@ -31,6 +31,7 @@ class Scene:
     boxes_xyxy: Floats
     class_ids: Ints  # into the detector's classes, from 0
     unlabelled: Ints  # a flag for each of the detector's classes
+    ignored_xyxy: Floats = field(default_factory=lambda: np.zeros((0, 4), np.float32))
 
 
 @dataclass(frozen=True)
@@ -47,39 +48,42 @@ class Crop:
         return cv2.warpAffine(image_bgr, matrix, (self.side_px,) * 2, borderValue=PAD_BGR)
 
     def boxes(self) -> tuple[Floats, Ints, Floats]:
-        """The visible boxes and their classes, then the slivers that are too cut off to learn."""
-        corners = self.scene.boxes_xyxy.reshape(-1, 2, 2)
+        """The visible boxes and their classes, then those to ignore, such as cut-off slivers."""
+        count = len(self.scene.class_ids)
+        corners = np.vstack([self.scene.boxes_xyxy, self.scene.ignored_xyxy]).reshape(-1, 2, 2)
         corners = np.sort(corners @ self.scene_to_crop[:, :2].T + self.scene_to_crop[:, 2], 1)
         clipped = corners.clip(0, self.side_px)
         sides = clipped[:, 1] - clipped[:, 0]
         visible = sides.prod(1) >= MIN_VISIBLE_SHARE * (corners[:, 1] - corners[:, 0]).prod(1)
         visible &= sides.min(1) >= MIN_SIDE_PX
+        visible[count:] = False
         boxes_xyxy = clipped.reshape(-1, 4)
         slivers = ~visible & (sides.min(1) > 0)
-        return boxes_xyxy[visible], self.scene.class_ids[visible], boxes_xyxy[slivers]
+        return boxes_xyxy[visible], self.scene.class_ids[visible[:count]], boxes_xyxy[slivers]
 
 
-def load_scenes(
-    dataset: YoloDataset, classes: Sequence[str], input_wh: Sequence[int]
-) -> list[Scene]:
+def load_scenes(dataset: Dataset, classes: Sequence[str], input_wh: Sequence[int]) -> list[Scene]:
     """Decode a dataset at the scale at which the detector would see it."""
-    known = [name.casefold() for name in classes]
-    if strangers := [name for name in dataset.classes if name.casefold() not in known]:
+    ids = {name.casefold(): i for i, name in enumerate(classes)}
+    if strangers := [name for name in dataset.classes if name.casefold() not in ids]:
         raise InputError(
             f"{dataset.root} has classes that the detector lacks: {', '.join(strangers)}. "
             f"The detector knows: {', '.join(classes)}."
         )
-    class_ids = np.array([known.index(name.casefold()) for name in dataset.classes])
-    unlabelled = ~np.isin(np.arange(len(classes)), class_ids)
+    unlabelled = ~np.isin(list(ids), [name.casefold() for name in dataset.classes])
     scenes = []
-    for item in tqdm(dataset.images, f"Reading {dataset.root.name}", leave=False, disable=None):
-        image_bgr = read_image_bgr(item.path)
+    for path, item in tqdm(
+        dataset.images, f"Reading {dataset.root.name}", leave=False, disable=None
+    ):
+        image_bgr = read_image_bgr(path)
         height, width = image_bgr.shape[:2]
         letterbox = Letterbox.fit((width, height), input_wh)
-        boxes_xyxy = item.boxes_xyxy_unit * np.tile(letterbox.scaled_wh, 2)
-        scenes.append(
-            Scene(letterbox.scale(image_bgr), boxes_xyxy, class_ids[item.class_ids], unlabelled)
-        )
+        scale = np.tile(np.divide(letterbox.scaled_wh, (width, height)), 2)
+        boxes_xyxy = item.boxes_xyxy((width, height)) * scale
+        class_ids = np.array([ids[box.label.casefold()] for box in item.boxes], np.int64)
+        optional = np.array([box.optional for box in item.boxes], bool)
+        wanted = boxes_xyxy[~optional], class_ids[~optional]
+        scenes.append(Scene(letterbox.scale(image_bgr), *wanted, unlabelled, boxes_xyxy[optional]))
     return scenes
 
 
@@ -103,7 +107,7 @@ class CropSampler:
             scene, box = self._objects[index]
             centre = (box[:2] + box[2:]) / 2 + rng.uniform(-0.42, 0.42, 2) * window
         else:
-            scene = self._scenes[rng.integers(len(self._scenes))]
+            scene = self._scenes[rng.choice(len(self._scenes))]
             centre = rng.random(2) * scene.image_bgr.shape[1::-1]
         # A little padding stays in view, as the letterbox has some too.
         size = np.array(scene.image_bgr.shape[1::-1])

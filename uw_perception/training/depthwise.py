@@ -50,9 +50,10 @@ class _Depthwise(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor, Tensor, None]:
         x, weight = ctx.saved_tensors
-        arrays = map(_channels_last, (x, weight[:, 0], upstream[0]))
+        x_bhwc, weight_hwc, upstream_bhwc = map(_channels_last, (x, weight[:, 0], upstream[0]))
         by_x, by_weight = (
-            torch.from_numpy(array).movedim(-1, -3) for array in _gradients(*arrays, ctx.stride)
+            torch.from_numpy(array).movedim(-1, -3)
+            for array in _gradients(x_bhwc, weight_hwc, upstream_bhwc, ctx.stride)
         )
         return by_x, by_weight[:, None], None
 

@@ -27,7 +27,7 @@ def detector_loss(output: SsdOutput, truth: Truth, matches: Matches) -> Tensor:
     offsets, boxes_xyxy, defaults = _matched(output, matches)
     misfit = IOU_WEIGHT * complete_box_iou_loss(decode_xyxy(offsets, defaults), boxes_xyxy)
     misfit += OFFSET_WEIGHT * (offsets - encode_offsets(boxes_xyxy, defaults)).abs().sum(-1)
-    total = (entropy * counted).sum() + (misfit * matches.quality[is_object]).sum()
+    total: Tensor = (entropy * counted).sum() + (misfit * matches.quality[is_object]).sum()
     return total / matches.quality.sum().clamp(min=1)
 
 

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from uw_perception.arrays import Pixels
-from uw_perception.datasets.yolo import merge_classes, read_yolo
+from uw_perception.datasets.labels import merge_classes
+from uw_perception.datasets.reading import read_dataset
 from uw_perception.errors import InputError
 from uw_perception.pipeline import Pipeline
 from uw_perception.runtime.models import Card, open_model
@@ -41,7 +42,7 @@ class DetectorRecipe:
 
 def train_detector(recipe: DetectorRecipe, run: Run) -> None:
     run.begin()
-    datasets = [read_yolo(location, "train") for location in recipe.data]
+    datasets = [read_dataset(location, "train") for location in recipe.data]
     classes = merge_classes([dataset.classes for dataset in datasets])
     net, card = _starting_point(recipe.init, classes)
     net = loop.place(net, run.device)

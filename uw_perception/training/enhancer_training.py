@@ -9,7 +9,7 @@ from torch import Tensor
 
 from uw_perception.arrays import Pixels
 from uw_perception.datasets.pairs import read_pairs
-from uw_perception.datasets.yolo import read_yolo
+from uw_perception.datasets.reading import read_dataset
 from uw_perception.enhance.thumbnail import THUMBNAIL_SIDE, VIEW_SIDE, make_thumbnail
 from uw_perception.errors import InputError
 from uw_perception.frames.images import list_images, read_image_bgr
@@ -120,7 +120,7 @@ def _perceptor_loss(
     detector = open_model("detector", recipe.detector)
     perceptor = loop.place(load_net(detector), run.device).eval().requires_grad_(False)
     scenes = []
-    for dataset in (read_yolo(location, "train") for location in recipe.data):
+    for dataset in (read_dataset(location, "train") for location in recipe.data):
         scenes += load_scenes(dataset, detector.card.classes, detector.card.input_wh)
         data.append(f"{dataset.root.name}: {len(dataset.images)} labelled train images")
     sampler = CropSampler(scenes, VIEW_SIDE)

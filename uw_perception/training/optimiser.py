@@ -1,5 +1,7 @@
 """Muon for the hidden weight matrices and AdamW for the rest, with state that needs no pickle."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -26,7 +28,10 @@ class Optimiser:
                 self._matrices[p] = _as_matrix(p)
             else:
                 decayed.append(p)
-        groups = [{"params": decayed}, {"params": undecayed, "weight_decay": 0.0}]
+        groups: list[dict[str, Any]] = [
+            {"params": decayed},
+            {"params": undecayed, "weight_decay": 0.0},
+        ]
         self._parts = [
             torch.optim.AdamW(groups, betas=(0.9, 0.99), weight_decay=WEIGHT_DECAY, fused=True),
             torch.optim.Muon(

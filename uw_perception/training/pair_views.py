@@ -35,11 +35,11 @@ class PairSampler:
         if kind == "open water":
             water_bgr = _open_water(rng)
             return water_bgr, water_bgr
-        pairs = self._datasets[rng.integers(len(self._datasets))]
-        raw, reference = pairs[rng.integers(len(pairs))]
+        pairs = self._datasets[rng.choice(len(self._datasets))]
+        raw, reference = pairs[rng.choice(len(pairs))]
         if kind == "in air" and self._in_air:
             # There are few of these, and any order of their channels is as good a picture.
-            picture = self._in_air[rng.integers(len(self._in_air))]
+            picture = self._in_air[rng.choice(len(self._in_air))]
             raw = reference = np.take(picture, rng.permutation(3), 2)
         elif kind in ("in air", "reference"):
             raw = reference

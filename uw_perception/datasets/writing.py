@@ -1,0 +1,64 @@
+"""Detections written as a dataset, to be corrected and trained on."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from uw_perception.arrays import Pixels
+from uw_perception.detect.detections import Detections, centre_and_size
+from uw_perception.files import write_atomically
+from uw_perception.frames.encodings import encode
+
+CREDIT = "Model-labelled by uw_perception; correct before use."
+JPEG_QUALITY = 95
+
+
+class DatasetWriter:
+    """Keeps the frames as the camera gave them, as training applies the enhancer itself."""
+
+    def __init__(self, folder: Path, layout: str, classes: Sequence[str]) -> None:
+        self._folder, self._layout, self._classes = folder, layout, list(classes)
+        self._images: list[dict[str, Any]] = []
+        self._annotations: list[dict[str, Any]] = []
+
+    def write(self, name: str, raw_bgr: Pixels, detections: Detections) -> None:
+        height, width = raw_bgr.shape[:2]
+        self._write_file(f"images/{name}.jpg", encode(raw_bgr, ".jpg", JPEG_QUALITY).tobytes())
+        rows = [(self._classes.index(label), box) for box, _, label in detections.rows()]
+        if self._layout == "yolo":
+            lines = (
+                f"{class_id} {x / width:.6f} {y / height:.6f} {w / width:.6f} {h / height:.6f}\n"
+                for class_id, (x, y, w, h) in ((c, centre_and_size(box)) for c, box in rows)
+            )
+            self._write_file(f"labels/{name}.txt", "".join(lines).encode())
+            return
+        image_id = len(self._images) + 1
+        self._images.append(
+            {"id": image_id, "file_name": f"{name}.jpg", "width": width, "height": height}
+        )
+        for class_id, (x1, y1, x2, y2) in rows:
+            box_xywh = [round(value, 2) for value in (x1, y1, x2 - x1, y2 - y1)]
+            ids = {"id": len(self._annotations) + 1, "image_id": image_id}
+            shape = {"bbox": box_xywh, "area": round(box_xywh[2] * box_xywh[3], 2), "iscrowd": 0}
+            self._annotations.append({**ids, "category_id": class_id + 1, **shape})
+
+    def _write_file(self, name: str, content: bytes) -> None:
+        path = self._folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+
+    def close(self) -> None:
+        if self._layout == "yolo":
+            text = yaml.safe_dump({"train": "images", "names": self._classes}, allow_unicode=True)
+            write_atomically(self._folder / "data.yaml", f"# {CREDIT}\n{text}".encode())
+            return
+        document = {
+            "info": {"description": CREDIT},
+            "categories": [{"id": i, "name": name} for i, name in enumerate(self._classes, 1)],
+            "images": self._images,
+            "annotations": self._annotations,
+        }
+        write_atomically(self._folder / "annotations.json", json.dumps(document).encode())
