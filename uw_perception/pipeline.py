@@ -14,7 +14,7 @@ from uw_perception.detect.detections import Detections, select_detections
 from uw_perception.detect.letterbox import Letterbox
 from uw_perception.enhance.smoothing import CorrectionSmoother
 from uw_perception.errors import FrameError, InputError
-from uw_perception.frames.frame import check_size
+from uw_perception.frames.frame import check_pixels
 from uw_perception.runtime.models import ModelChoice, open_optional_model
 from uw_perception.runtime.selection import open_backend
 
@@ -32,7 +32,8 @@ class Pipeline:
     """Enhances frames and finds objects in the enhanced picture.
 
     `enhancer` and `detector` each take a name, a model folder or None. One pipeline follows one
-    stream. Any thread may call it; calls take turns.
+    stream. Any thread may call it; calls take turns. `threads` caps those that the CPU back end
+    uses for the networks and the correction; 0 means one for each core.
     """
 
     def __init__(
@@ -41,13 +42,15 @@ class Pipeline:
         detector: ModelChoice = "default",
         backend: str = "auto",
         min_score: float = 0.3,
+        *,
+        threads: int = 0,
     ) -> None:
         if not 0 <= min_score <= 1:
             raise InputError(f"min_score must be from 0 to 1, not {min_score}.")
         self.min_score = min_score
         self.enhancer = open_optional_model("enhancer", enhancer)
         self.detector = open_optional_model("detector", detector)
-        self._backend = open_backend(backend, self.enhancer, self.detector)
+        self._backend = open_backend(backend, self.enhancer, self.detector, threads)
         self._smoother = CorrectionSmoother()
         self._lock = threading.Lock()
 
@@ -69,13 +72,16 @@ class Pipeline:
         want_detections: bool = True,
     ) -> Result:
         """Frames with a stamp form a stream and are smoothed; frames without are independent."""
-        _check_frame(image_bgr, stamp_s)
+        check_pixels(image_bgr)
+        if stamp_s is not None and not math.isfinite(stamp_s):
+            raise FrameError(f"A frame's stamp must be a finite number of seconds, not {stamp_s}.")
         backend = self._backend
         stage_ms: dict[str, float] = {}
         enhanced_bgr, detections = np.empty((0, 0, 3), np.uint8), Detections()
         with self._lock:
             with _timed(stage_ms, "load"):
-                image_bgr = np.ascontiguousarray(image_bgr)
+                # Unlike ascontiguousarray, this mends a lone row's stride, which OpenCV 4.5 refuses.
+                image_bgr = image_bgr.ravel().reshape(image_bgr.shape)
                 backend.set_frame(image_bgr)
             if self.enhancer:
                 with _timed(stage_ms, "predict"):
@@ -107,17 +113,6 @@ class Pipeline:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-
-def _check_frame(image_bgr: object, stamp_s: float | None) -> None:
-    expected = "A frame must be a uint8 array of height × width × 3 (BGR)"
-    if not isinstance(image_bgr, np.ndarray):
-        raise FrameError(f"{expected}, not {type(image_bgr).__name__}.")
-    if image_bgr.dtype != np.uint8 or image_bgr.shape[2:] != (3,):
-        raise FrameError(f"{expected}, not {image_bgr.dtype} of shape {image_bgr.shape}.")
-    check_size(image_bgr.shape[1], image_bgr.shape[0])
-    if stamp_s is not None and not math.isfinite(stamp_s):
-        raise FrameError(f"A frame's stamp must be a finite number of seconds, not {stamp_s}.")
 
 
 @contextmanager

@@ -96,7 +96,7 @@ use_ros() {
 
 build_tools() {
   python3 -m venv "$1"
-  install_needs "$1" "[eval,train,test]" -r "$root/scripts/rig/tools.txt"
+  install_needs "$1" "[eval,cluster,train,test]" -r "$root/scripts/rig/tools.txt"
 }
 
 build_oldest() {

@@ -11,8 +11,12 @@ from uw_perception.errors import UwError
 from uw_perception.interrupts import exit_after
 
 # Each command imports its heavy libraries only when it runs, which keeps --help quick.
-COMMANDS = ("run", "train", "export", "build-engine", "bench", "doctor")
-TRAIN_EXTRA_MODULES = {"torch", "torchvision", "timm", "safetensors", "onnx"}
+COMMANDS = ("run", "eval", "train", "export", "build-engine", "bench", "doctor")
+EXTRAS = {
+    **dict.fromkeys(("torch", "torchvision", "timm", "safetensors", "onnx"), "[train]"),
+    **dict.fromkeys(("jinja2", "matplotlib"), "[eval]"),
+    "distributed": "[cluster]",
+}
 INTERRUPTED = 130
 
 
@@ -37,7 +41,7 @@ def run_command(argv: Sequence[str]) -> int:
     except (UwError, OSError) as error:
         print(f"uw: {error}", file=sys.stderr)
     except ModuleNotFoundError as error:
-        cure = "pip install '.[train]'" if error.name in TRAIN_EXTRA_MODULES else "pip install ."
+        cure = f"pip install '.{EXTRAS.get(str(error.name), '')}'"
         print(f"uw: this needs {error.name}; in the checkout, run {cure}", file=sys.stderr)
     return 1
 

@@ -53,8 +53,8 @@ def _apply_rows(
 
 
 class CorrectionKernel:
-    def __init__(self) -> None:
-        self._threads = min(max(cv2.getNumThreads(), 1), MAX_THREADS)
+    def __init__(self, threads: int = 0) -> None:
+        self._threads = min(threads or max(cv2.getNumThreads(), 1), MAX_THREADS)
         self._pool = ThreadPoolExecutor(MAX_THREADS - 1, "uw_kernel")
 
     def apply(self, image_bgr: Pixels, correction: Floats) -> Pixels:

@@ -45,4 +45,6 @@ class CorrectionSmoother:
 def patch_means(image_bgr: Pixels) -> Floats:
     """A coarse grid of the frame's colours, from a sample of its pixels."""
     samples = cv2.resize(image_bgr, (SAMPLES_PER_SIDE,) * 2, interpolation=cv2.INTER_NEAREST)
-    return cv2.resize(np.float32(samples), (PATCHES_PER_SIDE,) * 2, interpolation=cv2.INTER_AREA)
+    return cv2.resize(
+        samples.astype(np.float32), (PATCHES_PER_SIDE,) * 2, interpolation=cv2.INTER_AREA
+    )

@@ -13,20 +13,27 @@ class CpuBackend:
     name = "cpu"
 
     def __init__(
-        self, enhancer: Model | None, detector: Model | None, *, allow_bf16: bool = True
+        self,
+        enhancer: Model | None,
+        detector: Model | None,
+        threads: int = 0,
+        *,
+        allow_bf16: bool = True,
     ) -> None:
         if enhancer:
             # Too small to gain from threads, and bf16's steps would show as flicker.
             self._enhancer = OpenVinoGraph(enhancer.read(CPU_GRAPH), threads=1)
         if detector:
-            self._detector = OpenVinoGraph(detector.read(CPU_GRAPH), allow_bf16=allow_bf16)
+            self._detector = OpenVinoGraph(
+                detector.read(CPU_GRAPH), allow_bf16=allow_bf16, threads=threads
+            )
             height, width = self._detector.input_bgr.shape[:2]
             if detector.card.input_wh != [width, height]:
                 raise ModelError(
                     f"The graphs in {detector.folder} take {width}×{height}, which is not the "
                     f"card's 'input_wh'; run `uw export {detector.folder}`."
                 )
-        self._kernel = CorrectionKernel()
+        self._kernel = CorrectionKernel(threads)
         self._correction: Floats | None = None
 
     def set_frame(self, image_bgr: Pixels) -> None:

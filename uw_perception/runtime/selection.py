@@ -12,11 +12,13 @@ from uw_perception.runtime.tensorrt.loading import load_tensorrt_backend
 log = logging.getLogger(__name__)
 
 
-def open_backend(name: str, enhancer: Model | None, detector: Model | None) -> Backend:
+def open_backend(
+    name: str, enhancer: Model | None, detector: Model | None, threads: int
+) -> Backend:
     if name not in ("auto", "tensorrt", "cpu"):
         raise InputError(f"The back end '{name}' is not one of: auto, tensorrt, cpu.")
     if name == "cpu":
-        return CpuBackend(enhancer, detector)
+        return CpuBackend(enhancer, detector, threads)
     try:
         backend = load_tensorrt_backend(enhancer, detector)
     except BackendError as error:
@@ -26,6 +28,6 @@ def open_backend(name: str, enhancer: Model | None, detector: Model | None) -> B
             log.warning("Using the CPU although this machine has an NVIDIA GPU. %s", error)
         else:
             log.info("Using the CPU, as this machine has no NVIDIA GPU.")
-        return CpuBackend(enhancer, detector)
+        return CpuBackend(enhancer, detector, threads)
     log.info("Using TensorRT on %s.", backend.gpu.description)
     return backend

@@ -1,6 +1,7 @@
 """A square of procedural seabed that repeats in both directions."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -32,7 +33,9 @@ class Seabed:
 def make_seabed(seed: int) -> Seabed:
     rng = np.random.default_rng(seed)
     octaves = {6: 0.06, 24: 0.05, 96: 0.04, 384: 0.05, 768: 0.05}
-    relief = 1 + sum(weight * texture(rng, SIDE_PX, cells) for cells, weight in octaves.items())
+    relief: Any = 1 + sum(
+        weight * texture(rng, SIDE_PX, cells) for cells, weight in octaves.items()
+    )
     image = cv2.merge([relief * np.float32(level) for level in SAND_BGR])
     for _ in range(STONE_COUNT):
         _place(image, STONE, rng.uniform(0.15, 1.3) ** 2, rng.uniform(0, SIDE_PX, 2), rng)

@@ -73,5 +73,6 @@ class TensorRtBackend:
         self._closed = True
         self.gpu.wait()
         buffers = (self._correction, self._placement, self._candidates, self._frame, self._enhanced)
-        for owned in (*self._engines.values(), *buffers, self.gpu):
-            owned.close()
+        owned: list[Engine | Buffer | Gpu] = [*self._engines.values(), *buffers, self.gpu]
+        for each in owned:
+            each.close()

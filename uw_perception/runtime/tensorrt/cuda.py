@@ -74,7 +74,7 @@ class Buffer:
         self.address = int(gpu.call("cudaMalloc", self._size))
         self._pinned = int(gpu.call("cudaMallocHost", self._size))
         memory = (ctypes.c_char * self._size).from_address(self._pinned)
-        self._host = np.frombuffer(memory, dtype).reshape(shape)
+        self._host = np.frombuffer(memoryview(memory), dtype).reshape(shape)
 
     def upload(self, values: NDArray[Any]) -> None:
         """The stream must have finished this buffer's last upload."""

@@ -37,7 +37,7 @@ def import_tensorrt() -> Any:
 
 def load_tensorrt_backend(enhancer: Model | None, detector: Model | None) -> TensorRtBackend:
     trt = import_tensorrt()
-    graphs = {}
+    graphs: dict[str, bytes] = {}
     if enhancer:
         graphs |= {"predict": enhancer.read(GPU_GRAPH), "apply": enhancer.read(GPU_APPLY_GRAPH)}
     if detector:

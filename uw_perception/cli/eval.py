@@ -1,0 +1,66 @@
+"""Compare enhancers and score the detector on dives or datasets, and write a report."""
+
+import argparse
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from uw_perception.cli.options import add_pipeline_options, add_run_options, within
+
+# The three echinoderms among the shipped detector's classes.
+SIMILAR = [("holothurian", "echinus", "starfish")]
+
+
+def _names(text: str) -> tuple[str, ...]:
+    return tuple(filter(None, map(str.strip, text.split(","))))
+
+
+def _rename(text: str) -> tuple[str, str]:
+    old, _, new = (part.strip() for part in text.partition("="))
+    if not (old and new):
+        raise argparse.ArgumentTypeError(f"must be OLD=NEW, not {text}")
+    return old.casefold(), new
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("inputs", nargs="+", metavar="INPUT", help="bags, videos, image folders or YOLO datasets")
+    add_run_options(parser)
+    add("--labels", help="YOLO or VOC folder, COCO file, or the bag's Detection2DArray topic")
+    add("--reference", type=Path, metavar="DIR", help="reference images, named like the frames")
+    add_pipeline_options(parser, "names or model folders, separated by commas")
+    add("--rename", type=_rename, nargs="+", action="extend", default=[], metavar="OLD=NEW",
+        help="the detector's names for the labels' classes")  # fmt: skip
+    add("--similar", type=_names, nargs="+", default=SIMILAR, metavar="A,B",
+        help=f"groups of classes that look alike ({','.join(SIMILAR[0])})")  # fmt: skip
+    add("--jobs", type=within(int, 1, 256), help="inputs to process at once (one for each core)")
+    add("--cluster", metavar="ADDRESS", help="a Dask scheduler whose workers see the same paths")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from tqdm.contrib.logging import logging_redirect_tqdm
+
+    from uw_perception.evaluation.evaluate import REPORT_NAME, choose_settings, evaluate
+    from uw_perception.evaluation.planning import Request
+    from uw_perception.evaluation.tables import overview
+
+    a = arguments
+    request = Request(a.inputs, a.topic, a.labels, a.reference, dict(a.rename))
+    settings = choose_settings(_names(a.enhancer), a.detector, a.backend, a.min_score)
+    with logging_redirect_tqdm():
+        results = evaluate(
+            request,
+            replace(settings, similar=tuple(a.similar)),
+            a.out,
+            overwrite=a.overwrite,
+            processes=a.jobs,
+            cluster=a.cluster,
+        )
+    print(overview(results).plain(), "", *results["verdict"], sep="\n")
+    print(f"\nThe report, with the variant of each measure: {a.out / REPORT_NAME}")
+    errors = [each["error"] for each in results["inputs"] if each["error"]]
+    for error in errors:
+        print(f"uw: {error}", file=sys.stderr)
+    if results["stopped"]:
+        raise KeyboardInterrupt
+    return 1 if errors else 0

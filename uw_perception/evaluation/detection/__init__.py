@@ -1,0 +1,1 @@
+"""Detections against labels: matching, AP and the kinds of error."""

@@ -1,0 +1,87 @@
+"""`uw eval`: from inputs to the three result files."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import cv2
+
+from uw_perception.errors import InputError
+from uw_perception.evaluation.job import RAW, RECORDED, Settings
+from uw_perception.evaluation.notes import collecting_notes
+from uw_perception.evaluation.planning import Request, make_plan
+from uw_perception.evaluation.report.page import render_page
+from uw_perception.evaluation.results import build_results, frames_csv
+from uw_perception.evaluation.workers import run_jobs
+from uw_perception.files import write_atomically
+from uw_perception.frames.outputs import check_outputs
+from uw_perception.interrupts import stop_requests
+from uw_perception.runtime.models import Model, open_optional_model, shipped_models
+
+RESULTS_NAME, FRAMES_NAME, REPORT_NAME = OUTPUT_NAMES = (
+    "results.json",
+    "frames.csv",
+    "report.html",
+)
+
+
+def _for_workers(model: Model | None) -> str | None:
+    """A name or a path that holds in any working folder."""
+    if model is None:
+        return None
+    shipped = model.folder.is_relative_to(shipped_models())
+    return model.folder.name if shipped else str(model.folder.resolve())
+
+
+def choose_settings(
+    enhancers: Sequence[str], detector: str, backend: str, min_score: float
+) -> Settings:
+    """Raw frames always take part, as what the enhancers are compared with."""
+    variants: dict[str, str | None] = {RAW: None}
+    for name in enhancers:
+        if name != RAW and (model := open_optional_model("enhancer", name)):
+            variants[f"./{name}" if name == RECORDED else name] = _for_workers(model)
+    model = open_optional_model("detector", detector)
+    classes = tuple(model.card.classes) if model else ()
+    return Settings(variants, _for_workers(model), backend, min_score, classes)
+
+
+def evaluate(
+    request: Request,
+    settings: Settings,
+    out: Path,
+    *,
+    overwrite: bool = False,
+    processes: int | None = None,
+    cluster: str | None = None,
+) -> dict[str, Any]:
+    given = [Path(path) for path in (*request.inputs, request.labels) if path]
+    check_outputs(out, OUTPUT_NAMES, given, overwrite)
+    notes: list[str] = []
+    with collecting_notes(notes):
+        jobs, failed, classes = make_plan(request, settings.classes)
+    settings = replace(settings, classes=classes)
+    # Before the long run, in case it cannot be made.
+    out.mkdir(parents=True, exist_ok=True)
+    processes = min(processes or cv2.getNumberOfCPUs(), len(jobs))
+    replays, stopped = run_jobs(jobs, settings, processes, cluster)
+    replays += failed
+    if not any(replay.frame_names for replay in replays):
+        if stopped:
+            raise KeyboardInterrupt
+        raise InputError(" ".join(dict.fromkeys(str(replay.error) for replay in replays)))
+
+    # Hours of work stand behind these few seconds, so a Ctrl-C waits for them.
+    with stop_requests():
+        results = build_results(replays, settings, notes, stopped, bool(cluster) or processes > 1)
+        write_atomically(out / RESULTS_NAME, json.dumps(results, indent=1).encode())
+        write_atomically(out / FRAMES_NAME, frames_csv(replays))
+        write_atomically(out / REPORT_NAME, render_page(results, replays))
+    for key, wanted in (("labelled", request.labels), ("referenced", request.reference)):
+        if wanted and not stopped and not any(each[key] for each in results["inputs"]):
+            raise InputError(
+                f"No frame could be scored with {wanted}; {out / REPORT_NAME} says why."
+            )
+    return results

@@ -1,0 +1,82 @@
+"""One input from start to end, wherever it runs."""
+
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from uw_perception.errors import FrameError, InputError, UwError
+from uw_perception.evaluation.job import Job, Replay, Settings
+from uw_perception.evaluation.measuring import Measurer
+from uw_perception.evaluation.notes import collecting_notes
+from uw_perception.evaluation.recorded import RecordedAnswers
+from uw_perception.frames.bags.source import is_our_output
+from uw_perception.frames.skips import SkippedFrames
+from uw_perception.frames.sources import open_images, open_source
+from uw_perception.hardware import describe_cpu
+from uw_perception.pipeline import Pipeline
+
+REPORT_INTERVAL_S = 0.25
+
+
+class Link(NamedTuple):
+    """A queue and an event, of threads, processes or Dask alike."""
+
+    frames_done: Any
+    stop: Any
+
+
+def replay_input(job: Job, settings: Settings, link: Link) -> Replay:
+    """What was measured before a stop or a fault is kept."""
+    replay = Replay(job.name, hardware=describe_cpu())
+    with collecting_notes(replay.notes):
+        try:
+            if not link.stop.is_set():
+                _replay(job, settings, link, replay)
+        except (UwError, OSError) as error:
+            replay.error = str(error)
+    return replay
+
+
+def _replay(job: Job, settings: Settings, link: Link, replay: Replay) -> None:
+    source = (
+        open_images(Path(job.location), job.images)
+        if job.images
+        else open_source(job.location, job.topic)
+    )
+    replay.is_stream = source.kind != "frames"
+    answers = None
+    if source.bag and source.topic and job.recorded_topic:
+        answers = RecordedAnswers(source.bag, job.recorded_topic, not is_our_output(source.topic))
+    with ExitStack() as stack:
+        pipelines = {}
+        for name, enhancer in settings.enhancers.items():
+            pipeline = Pipeline(
+                enhancer,
+                settings.detector,
+                replay.backend or settings.backend,
+                threads=settings.threads,
+            )
+            pipelines[name], replay.backend = stack.enter_context(pipeline), pipeline.backend
+            # As in the node, so that loading is not timed as the first frame.
+            pipeline.process(np.zeros((64, 64, 3), np.uint8))
+        measurer, skipped = Measurer(job, settings, pipelines, answers, replay), SkippedFrames()
+        unreported, reported_at_s = 0, time.monotonic()
+        for frame in source.frames():
+            try:
+                measurer.measure(frame)
+            except FrameError as error:
+                skipped.add(error)
+                replay.skipped += 1
+            unreported += 1
+            if time.monotonic() - reported_at_s > REPORT_INTERVAL_S:
+                link.frames_done.put(unreported)
+                unreported, reported_at_s = 0, time.monotonic()
+                if link.stop.is_set():
+                    return
+        link.frames_done.put(unreported)
+    if not replay.frame_names:
+        raise InputError(f"No frame of {job.name} could be used.")
+    replay.complete = True
