@@ -80,7 +80,7 @@ class Pipeline:
         enhanced_bgr, detections = np.empty((0, 0, 3), np.uint8), Detections()
         with self._lock:
             with _timed(stage_ms, "load"):
-                # Unlike ascontiguousarray, this mends a lone row's stride, which OpenCV 4.5 refuses.
+                # This also mends a lone row's odd stride, which OpenCV 4.5 refuses.
                 image_bgr = image_bgr.ravel().reshape(image_bgr.shape)
                 backend.set_frame(image_bgr)
             if self.enhancer:
