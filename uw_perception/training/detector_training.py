@@ -15,7 +15,7 @@ from uw_perception.errors import InputError
 from uw_perception.pipeline import Pipeline
 from uw_perception.runtime.models import Card, open_model
 from uw_perception.training import augment, loop
-from uw_perception.training.crops import Crop, CropSampler, load_scenes, to_batch, to_truth
+from uw_perception.training.crops import Crop, CropSampler, Scene, load_scenes, to_batch, to_truth
 from uw_perception.training.detection_losses import detector_loss
 from uw_perception.training.matching import match
 from uw_perception.training.model_files import load_net, save_model
@@ -26,6 +26,9 @@ from uw_perception.training.ssd import Ssd, SsdConfig
 INPUT_WH = [640, 384]
 CHANGED_WATER_SHARE = 0.6
 NOISY_SHARE = 0.15
+# The datasets show only seabed, but a vehicle spends much of a dive in open water.
+OPEN_WATER_SHARE = 0.05
+SNOWY_SHARE, SNOWY_OPEN_WATER_SHARE = 0.1, 0.85
 STRETCHED_SHARE = 0.7
 # The rest stay raw, so that the detector still works with the enhancer switched off.
 ENHANCED_SHARE = 0.85
@@ -55,8 +58,18 @@ def train_detector(recipe: DetectorRecipe, run: Run) -> None:
         data.append(f"simulated camera: {recipe.sim_frames} frames, on which no score is quoted")
     sampler = CropSampler(scenes, recipe.crop_px)
 
+    def draw(rng: np.random.Generator) -> Crop:
+        crop = sampler.draw(rng)
+        if rng.random() >= OPEN_WATER_SHARE:
+            return crop
+        water_bgr = augment.open_water(crop.scene.image_bgr.shape[1::-1], rng)
+        nothing = (np.zeros((0, 4)), np.zeros(0, np.int64), np.zeros(len(classes), bool))
+        return replace(crop, scene=Scene(water_bgr, *nothing))
+
     def view(crop: Crop, rng: np.random.Generator) -> Pixels:
         image_bgr = crop.scene.image_bgr
+        if rng.random() < (SNOWY_SHARE if len(crop.scene.class_ids) else SNOWY_OPEN_WATER_SHARE):
+            image_bgr = augment.add_marine_snow(image_bgr, rng)
         if rng.random() < CHANGED_WATER_SHARE:
             image_bgr = augment.change_water(image_bgr, rng)
         if enhancer.enhancer and rng.random() < ENHANCED_SHARE:
@@ -69,7 +82,7 @@ def train_detector(recipe: DetectorRecipe, run: Run) -> None:
         return augment.add_noise(image_bgr, rng) if rng.random() < NOISY_SHARE else image_bgr
 
     def step_loss(_: int, rng: np.random.Generator) -> Tensor:
-        crops = [sampler.draw(rng) for _ in range(run.batch_size)]
+        crops = [draw(rng) for _ in range(run.batch_size)]
         images = to_batch([view(crop, rng) for crop in crops], run.device)
         truth = to_truth(crops, run.device)
         with loop.fast_precision(run.device):

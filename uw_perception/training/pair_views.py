@@ -33,7 +33,7 @@ class PairSampler:
         """An input and its target. Each dataset counts equally, whatever its size."""
         kind = rng.choice(list(SHARES), p=list(SHARES.values()))
         if kind == "open water":
-            water_bgr = _open_water(rng)
+            water_bgr = augment.open_water((VIEW_SIDE, VIEW_SIDE), rng)
             return water_bgr, water_bgr
         pairs = self._datasets[rng.choice(len(self._datasets))]
         raw, reference = pairs[rng.choice(len(pairs))]
@@ -61,14 +61,3 @@ def _same_view(raw: Pixels, reference: Pixels, rng: np.random.Generator) -> tupl
         return cv2.transpose(image) if transposed else image
 
     return view(raw), view(reference)
-
-
-def _open_water(rng: np.random.Generator) -> Pixels:
-    """A frame with nothing in it: any stretch would show only noise and false colour."""
-    colour_bgr = rng.random(3) * (1, 1, 0.5 * rng.random())
-    if rng.random() < 0.3:
-        colour_bgr = rng.choice([0, 1, rng.random()]) + rng.normal(0, 0.02, 3)
-    light = 1 + rng.random() * rng.normal(0, 0.25, (rng.integers(1, 4), rng.integers(1, 4), 1))
-    coarse = np.rint((colour_bgr * light).clip(0, 1) * 255).astype(np.uint8)
-    water_bgr = cv2.resize(coarse, (VIEW_SIDE, VIEW_SIDE), interpolation=cv2.INTER_CUBIC)
-    return augment.add_noise(water_bgr, rng, 12) if rng.random() < 0.7 else water_bgr
