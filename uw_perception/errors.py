@@ -13,6 +13,10 @@ class InputError(UwError, ValueError):
     """A source, dataset or option is unusable."""
 
 
+class PositionError(UwError):
+    """A frame's objects cannot be given positions. Its other results are good."""
+
+
 class ModelError(UwError):
     """A model folder is missing or damaged."""
 

@@ -9,14 +9,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from uw_perception.arrays import Pixels
-from uw_perception.detect.detections import Detections, select_detections
+from uw_perception.arrays import Floats, Pixels
+from uw_perception.detect.detections import (
+    MAX_DETECTIONS,
+    SUPPRESSION_IOU,
+    Detections,
+    select_detections,
+)
 from uw_perception.detect.letterbox import Letterbox
-from uw_perception.enhance.smoothing import CorrectionSmoother
 from uw_perception.errors import FrameError, InputError
 from uw_perception.frames.frame import check_pixels
 from uw_perception.runtime.models import ModelChoice, open_optional_model
 from uw_perception.runtime.selection import open_backend
+from uw_perception.stream import Stream
 
 
 @dataclass(frozen=True)
@@ -31,9 +36,8 @@ class Result:
 class Pipeline:
     """Enhances frames and finds objects in the enhanced picture.
 
-    `enhancer` and `detector` each take a name, a model folder or None. One pipeline follows one
-    stream. Any thread may call it; calls take turns. `threads` caps those that the CPU back end
-    uses for the networks and the correction; 0 means one for each core.
+    `enhancer` and `detector` each take a name, a model folder or None. Any thread may call it;
+    calls take turns. `threads` caps those that the CPU back end uses; 0 means one for each core.
     """
 
     def __init__(
@@ -48,10 +52,12 @@ class Pipeline:
         if not 0 <= min_score <= 1:
             raise InputError(f"min_score must be from 0 to 1, not {min_score}.")
         self.min_score = min_score
+        self.class_scores: dict[str, float] = {}  # exceptions to min_score
+        self.suppression_iou, self.max_detections = SUPPRESSION_IOU, MAX_DETECTIONS
         self.enhancer = open_optional_model("enhancer", enhancer)
         self.detector = open_optional_model("detector", detector)
         self._backend = open_backend(backend, self.enhancer, self.detector, threads)
-        self._smoother = CorrectionSmoother()
+        self.stream = Stream()
         self._lock = threading.Lock()
 
     @property
@@ -68,41 +74,52 @@ class Pipeline:
         image_bgr: Pixels,
         stamp_s: float | None = None,
         *,
+        stream: Stream | None = None,
         want_image: bool = True,
         want_detections: bool = True,
     ) -> Result:
-        """Frames with a stamp form a stream and are smoothed; frames without are independent."""
+        """Frames with a stamp are smoothed and tracked, in `stream` or the pipeline's own."""
         check_pixels(image_bgr)
         if stamp_s is not None and not math.isfinite(stamp_s):
             raise FrameError(f"A frame's stamp must be a finite number of seconds, not {stamp_s}.")
-        backend = self._backend
+        backend, stream = self._backend, stream or self.stream
+        height, width = image_bgr.shape[:2]
         stage_ms: dict[str, float] = {}
         enhanced_bgr, detections = np.empty((0, 0, 3), np.uint8), Detections()
         with self._lock:
             with _timed(stage_ms, "load"):
                 # This also mends a lone row's odd stride, which OpenCV 4.5 refuses.
-                image_bgr = image_bgr.ravel().reshape(image_bgr.shape)
+                image_bgr = image_bgr.ravel().reshape(height, width, 3)
                 backend.set_frame(image_bgr)
             if self.enhancer:
                 with _timed(stage_ms, "predict"):
                     correction = backend.predict_correction()
                     if stamp_s is not None:
-                        correction = self._smoother.smooth(correction, image_bgr, stamp_s)
+                        correction = stream.smooth(correction, image_bgr, stamp_s)
                     backend.set_correction(correction)
             if self.detector and want_detections:
-                card = self.detector.card
-                height, width = image_bgr.shape[:2]
-                letterbox = Letterbox.fit((width, height), card.input_wh)
+                letterbox = Letterbox.fit((width, height), self.detector.card.input_wh)
                 with _timed(stage_ms, "detect"):
                     candidates = backend.find_candidates(letterbox)
                 with _timed(stage_ms, "select"):
-                    detections = select_detections(
-                        candidates, letterbox, card.classes, self.min_score
-                    )
+                    detections = self._select(candidates, letterbox, stream)
+                if stamp_s is not None:
+                    with _timed(stage_ms, "track"):
+                        detections = stream.track(detections, image_bgr, stamp_s)
             if want_image:
                 with _timed(stage_ms, "apply"):
                     enhanced_bgr = backend.enhanced_bgr() if self.enhancer else image_bgr.copy()
         return Result(enhanced_bgr, detections, stage_ms)
+
+    def _select(self, candidates: Floats, letterbox: Letterbox, stream: Stream) -> Detections:
+        min_scores = [self.class_scores.get(name, self.min_score) for name in self.classes]
+        limits = (min_scores, self.suppression_iou, self.max_detections)
+        found = select_detections(candidates, letterbox, self.classes, *limits)
+        if stream.mask:
+            return found.only(
+                np.flatnonzero(stream.mask.shows(found.boxes_xyxy, letterbox.frame_wh))
+            )
+        return found
 
     def close(self) -> None:
         with self._lock:

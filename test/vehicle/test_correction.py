@@ -7,11 +7,7 @@ from hypothesis import strategies as st
 
 from uw_perception.enhance.correction import MAP_SIDE
 from uw_perception.enhance.kernel import CorrectionKernel
-from uw_perception.enhance.smoothing import (
-    STILL_TIME_CONSTANT_S,
-    TIME_CONSTANT_S,
-    CorrectionSmoother,
-)
+from uw_perception.stream import Stream
 
 KERNEL = CorrectionKernel()
 IDENTITY = np.eye(3)
@@ -48,19 +44,16 @@ def grey(level, side=4):
 
 
 @pytest.mark.parametrize("steps", [1, 10])
-@pytest.mark.parametrize(
-    ("level", "seconds"), [(150, TIME_CONSTANT_S), (50, STILL_TIME_CONSTANT_S)]
-)
-def test_smoothing_is_quick_if_the_view_changes_and_slow_if_not(steps, level, seconds):
-    smoother = CorrectionSmoother()
-    smoother.smooth(np.zeros(1), grey(50), 0.0)
+def test_a_still_view_holds_its_correction_at_any_frame_rate(steps):
+    stream = Stream()
+    stream.smooth(np.zeros(1), grey(50), 0.0)
     for step in range(1, steps + 1):
-        value = smoother.smooth(np.ones(1), grey(level), 0.5 * step / steps)
-    assert value[0] == pytest.approx(1 - math.exp(-0.5 / seconds))
+        value = stream.smooth(np.ones(1), grey(50), step / steps)
+    assert value[0] == pytest.approx(1 - math.exp(-1 / 30))
 
 
 @pytest.mark.parametrize(("stamp_s", "side"), [(9.0, 4), (60.0, 4), (10.1, 8)])
 def test_smoothing_starts_afresh_after_a_jump_a_gap_or_a_new_size(stamp_s, side):
-    smoother = CorrectionSmoother()
-    smoother.smooth(np.zeros(1), grey(50), 10.0)
-    assert smoother.smooth(np.ones(1), grey(50, side), stamp_s)[0] == 1
+    stream = Stream()
+    stream.smooth(np.zeros(1), grey(50), 10.0)
+    assert stream.smooth(np.ones(1), grey(50, side), stamp_s)[0] == 1

@@ -11,7 +11,7 @@ FULL_HD = Letterbox.fit((1920, 1080), INPUT_WH)
 
 
 def select(rows, letterbox=FULL_HD):
-    return select_detections(np.float32(rows).reshape(-1, 6), letterbox, ["a", "b"], 0.3)
+    return select_detections(np.float32(rows).reshape(-1, 6), letterbox, ["a", "b"], [0.3, 0.3])
 
 
 def test_iou_worked_by_hand():

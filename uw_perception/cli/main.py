@@ -47,4 +47,5 @@ def run_command(argv: Sequence[str]) -> int:
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     exit_after(lambda: run_command(sys.argv[1:]), INTERRUPTED)

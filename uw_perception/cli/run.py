@@ -1,6 +1,7 @@
 """Enhance an image, folder, video or bag, and find the objects in it."""
 
 import argparse
+import json
 from contextlib import closing, nullcontext
 from pathlib import Path
 
@@ -25,7 +26,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     from uw_perception.datasets.writing import DatasetWriter
     from uw_perception.detect.drawing import draw_detections
-    from uw_perception.frames.outputs import OUTPUT_NAMES, Outputs, clear_outputs
+    from uw_perception.frames.outputs import COUNTS_NAME, OUTPUT_NAMES, Outputs, clear_outputs
     from uw_perception.frames.skips import SkippedFrames
     from uw_perception.frames.sources import open_source
     from uw_perception.pipeline import Pipeline
@@ -69,5 +70,9 @@ def run(arguments: argparse.Namespace) -> None:
     if not (frame_count or stop.is_set()):
         raise InputError(f"No frame of {a.input} could be used.")
     print(f"{a.out}: frames {frame_count}, skipped {skipped.count}, detections {detection_count}")
+    if pipeline.detector and source.kind != "frames":
+        counts = {name: pipeline.stream.counts.get(name, 0) for name in pipeline.classes}
+        (a.out / COUNTS_NAME).write_text(json.dumps(counts) + "\n")
+        print("Distinct animals:", ", ".join(f"{name} {count}" for name, count in counts.items()))
     if stop.is_set():
         raise KeyboardInterrupt

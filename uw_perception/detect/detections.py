@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from uw_perception.arrays import Floats
+from uw_perception.arrays import Floats, Ints
 from uw_perception.detect.letterbox import Letterbox
 
 # Every detector graph ends in this many rows of x1, y1, x2, y2, score, class, best first.
@@ -24,6 +24,22 @@ class Detections:
     boxes_xyxy: Floats = field(default_factory=lambda: np.zeros((0, 4), np.float32))
     scores: Floats = field(default_factory=lambda: np.zeros(0, np.float32))
     labels: list[str] = field(default_factory=list)
+    # In a stream, the id of each one's track, from 1; 0 while it has none.
+    track_ids: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+
+    def __post_init__(self) -> None:
+        if len(self.track_ids) != len(self.labels):
+            object.__setattr__(self, "track_ids", np.zeros(len(self.labels), np.int64))
+
+    def only(self, indices: Ints) -> "Detections":
+        labels = [self.labels[i] for i in indices]
+        return Detections(
+            self.boxes_xyxy[indices], self.scores[indices], labels, self.track_ids[indices]
+        )
+
+    def track_names(self) -> list[str]:
+        """As messages hold them: empty for none."""
+        return [str(track_id or "") for track_id in self.track_ids.tolist()]
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -52,9 +68,16 @@ def pairwise_iou(a_xyxy: Floats, b_xyxy: Floats) -> Floats:
 
 
 def select_detections(
-    candidates: Floats, letterbox: Letterbox, classes: Sequence[str], min_score: float
+    candidates: Floats,
+    letterbox: Letterbox,
+    classes: Sequence[str],
+    min_scores: Sequence[float],
+    suppression_iou: float = SUPPRESSION_IOU,
+    max_count: int = MAX_DETECTIONS,
 ) -> Detections:
-    candidates = candidates[candidates[:, 4] >= min_score]
+    """`min_scores` has one for each class."""
+    candidates = candidates[candidates[:, 4] >= min(min_scores)]
+    candidates = candidates[candidates[:, 4] >= np.take(min_scores, candidates[:, 5].astype(int))]
     visible_xyxy = candidates[:, :4].clip(0, letterbox.content_wh * 2)
     in_frame = areas(visible_xyxy) > MIN_SHARE_IN_FRAME * areas(candidates[:, :4])
     if not in_frame.any():
@@ -64,8 +87,8 @@ def select_detections(
     # Shifting each class into a region of its own keeps suppression within a class.
     shifted_xy = boxes_xyxy[:, :2] + class_ids[:, None] * max(letterbox.content_wh)
     boxes_xywh = np.hstack([shifted_xy, boxes_xyxy[:, 2:] - boxes_xyxy[:, :2]])
-    kept = cv2.dnn.NMSBoxes(boxes_xywh.tolist(), scores.tolist(), 0.0, SUPPRESSION_IOU)
-    best = np.array(kept, int).ravel()[:MAX_DETECTIONS]
+    kept = cv2.dnn.NMSBoxes(boxes_xywh.tolist(), scores.tolist(), 0.0, suppression_iou)
+    best = np.array(kept, int).ravel()[:max_count]
     return Detections(
         letterbox.to_frame(boxes_xyxy[best].astype(np.float32)),
         scores[best],

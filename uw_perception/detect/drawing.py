@@ -15,16 +15,25 @@ COLOURS_BGR = (
 FONT = cv2.FONT_HERSHEY_SIMPLEX
 
 
+def colour_bgr(label: str, classes: Sequence[str]) -> tuple[int, int, int]:
+    return COLOURS_BGR[classes.index(label) % len(COLOURS_BGR)]
+
+
+def caption(detections: Detections, index: int) -> str:
+    track = f" #{track_id}" if (track_id := detections.track_ids[index]) else ""
+    return f"{detections.labels[index]}{track} {detections.scores[index]:.2f}"
+
+
 def draw_detections(image_bgr: Pixels, detections: Detections, classes: Sequence[str]) -> Pixels:
     """An annotated copy. A class takes its colour from its place in `classes`."""
     canvas = image_bgr.copy()
     size = max(max(canvas.shape[:2]) / 1280, 0.7)
     line_px, text_scale = round(1.6 * size), 0.5 * size
-    for box_xyxy, score, label in reversed(detections.rows()):
+    for index, (box_xyxy, _, label) in reversed(list(enumerate(detections.rows()))):
         x1, y1, x2, y2 = map(round, box_xyxy)
-        colour = COLOURS_BGR[classes.index(label) % len(COLOURS_BGR)]
+        colour = colour_bgr(label, classes)
         cv2.rectangle(canvas, (x1, y1), (x2, y2), colour, line_px)
-        text = f"{label} {score:.2f}"
+        text = caption(detections, index)
         (width, height), descent = cv2.getTextSize(text, FONT, text_scale, 1)
         left = max(min(x1, canvas.shape[1] - width), 0)
         bottom = max(y1, height + descent)

@@ -1,44 +1,43 @@
 """Corrections smoothed over a stream's time, so that video neither flickers nor pumps."""
 
 import math
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from uw_perception.arrays import Floats, Pixels
 
-TIME_CONSTANT_S = 0.3
-# While most of the view stays as it was, only something passing can have changed the prediction.
-STILL_TIME_CONSTANT_S = 30.0
-# How much the typical patch changes: by noise alone, and in a view that has clearly moved.
-NOISE_LEVELS, MOVING_LEVELS = 1.0, 4.0
-MAX_GAP_S = 2.0
+# How fast the correction follows, by how much the typical patch has changed. In a still view only
+# something passing can have moved the prediction; after lamps or a pan, the old one is of no use.
+CHANGE_LEVELS = (1.0, 4.0, 12.0, 30.0)
+RATES_PER_S = (1 / 30, 3.0, 3.0, 15.0)
+# The rate falls only gradually, or the last few levels of a change would count as stillness.
+RATE_FADE_S = 0.5
 PATCHES_PER_SIDE, SAMPLES_PER_SIDE = 12, 72
-
-
-class _State(NamedTuple):
-    correction: Floats
-    patches_bgr: Floats  # the view that the correction was made for
-    stamp_s: float
-    frame_shape: tuple[int, ...]
 
 
 class CorrectionSmoother:
     def __init__(self) -> None:
-        self._last: _State | None = None
+        # The correction, and the view that it was made for.
+        self._last: tuple[Floats, Floats] | None = None
+        self._rate_per_s = 0.0
 
-    def smooth(self, correction: Floats, image_bgr: Pixels, stamp_s: float) -> Floats:
-        """Starts afresh when time stands still, goes back or leaps, and when the size changes."""
-        patches_bgr, last = patch_means(image_bgr), self._last
-        elapsed_s = stamp_s - last.stamp_s if last else 0.0
-        if last and 0 < elapsed_s <= MAX_GAP_S and image_bgr.shape == last.frame_shape:
-            change_levels = np.median(np.abs(patches_bgr - last.patches_bgr).mean(2))
-            moving = float(np.interp(change_levels, (NOISE_LEVELS, MOVING_LEVELS), (0, 1)))
-            kept = math.exp(-elapsed_s * max(moving / TIME_CONSTANT_S, 1 / STILL_TIME_CONSTANT_S))
-            correction = correction + kept * (last.correction - correction)
-            patches_bgr += kept * (last.patches_bgr - patches_bgr)
-        self._last = _State(correction, patches_bgr, stamp_s, image_bgr.shape)
+    def smooth(self, correction: Floats, image_bgr: Pixels, elapsed_s: float | None) -> Floats:
+        """Starts afresh if no time since the last frame is given."""
+        patches_bgr = patch_means(image_bgr)
+        if self._last and elapsed_s is not None:
+            last_correction, last_patches_bgr = self._last
+            change_levels = np.median(np.abs(patches_bgr - last_patches_bgr).mean(2))
+            fading_per_s = self._rate_per_s * math.exp(-elapsed_s / RATE_FADE_S)
+            self._rate_per_s = max(
+                float(np.interp(change_levels, CHANGE_LEVELS, RATES_PER_S)), fading_per_s
+            )
+            kept = math.exp(-elapsed_s * self._rate_per_s)
+            correction = correction + kept * (last_correction - correction)
+            patches_bgr += kept * (last_patches_bgr - patches_bgr)
+        else:
+            self._rate_per_s = 0.0
+        self._last = (correction, patches_bgr)
         return correction
 
 

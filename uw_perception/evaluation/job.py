@@ -68,6 +68,7 @@ class Table:
 class Variant:
     table: Table = field(default_factory=Table)
     matches: list[FrameMatch] = field(default_factory=list)  # for the labelled frames
+    counts: dict[str, int] = field(default_factory=dict)  # of distinct animals
 
 
 @dataclass

@@ -83,6 +83,8 @@ class Measurer:
                 variant.matches.append(matches[name])
                 rows[name]["errors"] = matches[name].error_count
             variant.table.append(rows[name])
+            if name in self._pipelines:
+                variant.counts = self._pipelines[name].stream.counts
         replay.frame_names.append(frame.name)
         replay.stamps_ns.append(frame.stamp_ns)
         replay.frames.append({"time_s": frame.time_s or 0.0, "labelled": bool(truth)})

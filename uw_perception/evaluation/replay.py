@@ -17,6 +17,7 @@ from uw_perception.frames.skips import SkippedFrames
 from uw_perception.frames.sources import open_images, open_source
 from uw_perception.hardware import describe_cpu
 from uw_perception.pipeline import Pipeline
+from uw_perception.stream import Stream
 
 REPORT_INTERVAL_S = 0.25
 
@@ -60,8 +61,9 @@ def _replay(job: Job, settings: Settings, link: Link, replay: Replay) -> None:
                 threads=settings.threads,
             )
             pipelines[name], replay.backend = stack.enter_context(pipeline), pipeline.backend
+            pipeline.stream = Stream(min_track_score=settings.min_score)
             # As in the node, so that loading is not timed as the first frame.
-            pipeline.process(np.zeros((64, 64, 3), np.uint8))
+            pipeline.process(np.zeros((64, 64, 3), np.uint8), 0.0, stream=Stream())
         measurer, skipped = Measurer(job, settings, pipelines, answers, replay), SkippedFrames()
         unreported, reported_at_s = 0, time.monotonic()
         for frame in source.frames():

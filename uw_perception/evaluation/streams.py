@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from uw_perception.arrays import Floats
-from uw_perception.enhance.smoothing import MAX_GAP_S
+from uw_perception.stream import MAX_GAP_S
 
 
 def elapsed_s(times_s: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """All inputs' measurements, as the content of `results.json`. NaN is "not measured"."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,7 +15,7 @@ from uw_perception.evaluation.measuring import EXACT_MATCH_DB, LOWEST_SCORE
 
 QUALITY = ("mse", "psnr", "ssim", "pcqi", "uiqm", "uicm", "uism", "uiconm", "uciqe")
 COMPARED = ("psnr", "ssim", "pcqi", "uiqm", "uciqe", "detections")
-STAGES = ("decode", "load", "predict", "detect", "select", "apply", "total")
+STAGES = ("decode", "load", "predict", "detect", "select", "track", "apply", "total")
 # Frames this close show the same animals, so they are not separate evidence.
 GROUP_S = 2.0
 METHODS = {
@@ -24,6 +25,7 @@ METHODS = {
     "false_positives": "Hoiem et al.: among as many top detections as the class has objects",
     "confusion": "rows are labels and columns detections, at IoU 0.5; the last of each is 'none'",
     "flicker_levels": "mean distance of a frame's mean colour from halfway between its neighbours'",
+    "counts": "distinct tracks; an animal that leaves the view and comes back counts again",
     "dropped": "replayed times against the stamps, newest frame first; recorded: no answer",
     "latency_ms": "replayed: decoding and the pipeline, with no transport; recorded: from the "
     "frame's stamp to the answer's recording, or from the frame's recording if the clocks differ",
@@ -87,6 +89,7 @@ def _stream(replays: Sequence[Replay], name: str) -> dict[str, Any] | None:
         )
     return {
         "camera_hz": 1 / np.median(steps_s) if len(steps_s) else np.nan,
+        "counts": sum((Counter(r.variants[name].counts) for r in replays), Counter()),
         "dropped": dropped,
         "dropped_percent": 100 * dropped / sum(map(len, arrivals_s)),
         "flicker_levels": mean_of_known(column(replays, name, "flicker_levels")),

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from uw_perception.evaluation.job import RECORDED
 from uw_perception.evaluation.verdict import Results, describe_interval
 
 UNKNOWN = "–"
@@ -90,6 +91,17 @@ def confusion(detection: Results) -> TextTable:
     names = list(detection["classes"])
     rows = zip([*names, "(background)"], detection["confusion"], strict=True)
     return TextTable(["Label ↓ Found →", *names, "(missed)"], [[n, *map(str, r)] for n, r in rows])
+
+
+def counts(results: Results) -> TextTable:
+    tallies = {
+        n: v["stream"]["counts"]
+        for n, v in results["variants"].items()
+        if v["stream"] and n != RECORDED
+    }
+    names = sorted({name for tally in tallies.values() for name in tally})
+    rows = [[name, *(str(tally.get(name, 0)) for tally in tallies.values())] for name in names]
+    return TextTable(["Class", *tallies], rows)
 
 
 def latency(variant: Results) -> TextTable:

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import PIL.Image
 
-from uw_perception.arrays import Pixels
+from uw_perception.arrays import Floats, Pixels
 from uw_perception.errors import FrameError
 from uw_perception.frames.frame import MAX_PIXELS, check_size
 
@@ -44,8 +44,8 @@ ALIASES = {
     "8uc1": "mono8", "8uc3": "bgr8", "8uc4": "bgra8", "16uc3": "bgr16", "16uc4": "bgra16",
     "yuv422": "uyvy", "yuv422_yuy2": "yuyv",
 }  # fmt: skip
-# REP 118 gives these to depth images.
-DEPTH_ENCODINGS = ("16uc1", "32fc1")
+# REP 118 gives these to depth images: the type of their values, and its unit in metres.
+DEPTH_ENCODINGS = {"16uc1": ("u2", 0.001), "32fc1": ("f4", 1.0)}
 SENSOR_BITS = (10, 12, 16)
 # Hot pixels, and counters that a camera writes into the first row, do not set the depth.
 OUTLIER_SHARE = 0.001
@@ -112,6 +112,20 @@ class Decoder:
             ):
                 self._bits = SENSOR_BITS[SENSOR_BITS.index(self._bits) + 1]
         return cv2.convertScaleAbs(pixels >> (self._bits - 8))
+
+
+def decode_depth(message: Any) -> tuple[Floats, float]:
+    """A view of the message's values, and their unit in metres."""
+    encoding = message.encoding.lower().replace("mono16", "16uc1")
+    if encoding not in DEPTH_ENCODINGS:
+        raise FrameError(f"A depth image must be 16UC1 or 32FC1, not {message.encoding[:40]!r}.")
+    kind, unit_m = DEPTH_ENCODINGS[encoding]
+    dtype = np.dtype(f"{'>' if message.is_bigendian else '<'}{kind}")
+    check_size(message.width, message.height)
+    if not message.width * dtype.itemsize <= message.step <= len(message.data) / message.height:
+        raise FrameError("The depth image's size, step and data do not agree.")
+    shape, strides = (message.height, message.width), (message.step, dtype.itemsize)
+    return np.ndarray(shape, dtype, message.data, 0, strides), unit_m
 
 
 def _refuse_depth(encoding: str) -> None:

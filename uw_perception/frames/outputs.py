@@ -20,7 +20,16 @@ from uw_perception.frames.frame import Frame, Source
 from uw_perception.frames.video_writer import VideoWriter
 
 DETECTIONS_NAME = "detections.jsonl"
-OUTPUT_NAMES = (DETECTIONS_NAME, "enhanced", "annotated", "enhanced.mp4", "annotated.mp4", "bag")
+COUNTS_NAME = "counts.json"
+OUTPUT_NAMES = (
+    DETECTIONS_NAME,
+    COUNTS_NAME,
+    "enhanced",
+    "annotated",
+    "enhanced.mp4",
+    "annotated.mp4",
+    "bag",
+)
 MAX_PNG_THREADS = 8
 
 
@@ -68,10 +77,17 @@ class Outputs:
         self, frame: Frame, images_bgr: dict[str, Pixels], detections: Detections | None
     ) -> None:
         """`detections` is None when there is no detector."""
-        rows = detections.rows() if detections else []
+        rows = (
+            zip(detections.rows(), detections.track_ids.tolist(), strict=True) if detections else []
+        )
         found = [
-            {"label": label, "score": round(score, 4), "box_xyxy": [round(v, 2) for v in box]}
-            for box, score, label in rows
+            {
+                "label": label,
+                "score": round(score, 4),
+                "box_xyxy": [round(v, 2) for v in box],
+                "track_id": track_id or None,
+            }
+            for (box, score, label), track_id in rows
         ]
         self._write_line(frame, detections=found)
         self._pending.append(self._pool.submit(self._store, frame, images_bgr, detections))

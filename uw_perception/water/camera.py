@@ -32,6 +32,9 @@ class View:
     image_bgr: Pixels
     boxes_xyxy: Floats
     labels: list[str]
+    # Of each box's animal. The seabed repeats, so this tells apart its copies too.
+    centres_m: Floats  # N×3: to the right, astern and down from where the camera began
+    camera_m: Floats
 
 
 class SimulatedCamera:
@@ -41,12 +44,11 @@ class SimulatedCamera:
         self._size_wh = width, height = size_wh
         self._seabed = make_seabed(seed)
         focal_px = FOCAL_LENGTH_IN_WIDTHS * max(size_wh)
-        lens = np.array([[focal_px, 0, width / 2], [0, focal_px, height / 2], [0, 0, 1]])
+        self.lens = np.array([[focal_px, 0, width / 2], [0, focal_px, height / 2], [0, 0, 1]])
         cos, sin = math.cos(TILT_FROM_NADIR_RAD), math.sin(TILT_FROM_NADIR_RAD)
         # A pixel's ray, in axes that point to the right, astern and down.
-        self._pixel_to_ray = np.array([[1, 0, 0], [0, cos, -sin], [0, sin, cos]]) @ np.linalg.inv(
-            lens
-        )
+        self.rotation = np.array([[1, 0, 0], [0, cos, -sin], [0, sin, cos]])
+        self._pixel_to_ray = self.rotation @ np.linalg.inv(self.lens)
 
         # Range changes slowly across the frame, so a coarse grid of it is enough.
         x, y = np.meshgrid(np.linspace(0, width, 64), np.linspace(0, height, 64))
@@ -76,13 +78,19 @@ class SimulatedCamera:
             self._seabed.image_bgr, to_seabed, self._size_wh, None, flags, cv2.BORDER_WRAP
         )
         image_bgr = cv2.add(cv2.multiply(clear_bgr, self._gain, scale=1 / 255), self._veil)
-        return View(image_bgr, *self._true_boxes(np.linalg.inv(to_seabed)))
+        boxes_xyxy, labels, centres_px = self._true_boxes(np.linalg.inv(to_seabed))
+        centres_m = position_m + (centres_px - (x_px, y_px)) / PX_PER_M
+        centres_m = np.column_stack([centres_m, np.full(len(labels), ALTITUDE_M)])
+        return View(image_bgr, boxes_xyxy, labels, centres_m, np.append(position_m, 0))
 
-    def _true_boxes(self, to_frame: Floats) -> tuple[Floats, list[str]]:
+    def _true_boxes(self, to_frame: Floats) -> tuple[Floats, list[str], Floats]:
         animals = self._seabed.animals
         outlines = np.concatenate([animal.outline_px for animal in animals])
         starts = np.cumsum([0] + [len(animal.outline_px) for animal in animals[:-1]])
-        boxes, labels = [], []
+        middles = (
+            np.minimum.reduceat(outlines, starts) + np.maximum.reduceat(outlines, starts)
+        ) / 2
+        boxes, labels, centres = [], [], []
         for tile in itertools.product((-SIDE_PX, 0, SIDE_PX), repeat=2):
             points = np.column_stack([outlines + tile, np.ones(len(outlines))]) @ to_frame.T
             xy = points[:, :2] / points[:, 2:] + 0.5
@@ -91,5 +99,6 @@ class SimulatedCamera:
             ahead = np.minimum.reduceat(points[:, 2], starts) > 0
             seen = ahead & (areas(clipped) > MIN_VISIBLE_SHARE * areas(whole))
             boxes.append(clipped[seen])
+            centres.append(middles[seen] + tile)
             labels += [animals[i].label for i in np.flatnonzero(seen)]
-        return np.concatenate(boxes), labels
+        return np.concatenate(boxes), labels, np.concatenate(centres)

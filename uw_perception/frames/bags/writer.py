@@ -72,13 +72,15 @@ class BagWriter:
         )
         no_pose = types["geometry_msgs/PoseWithCovariance"](pose, np.zeros(36))
         items = []
-        for box_xyxy, score, label in detections.rows():
+        for (box_xyxy, score, label), track in zip(
+            detections.rows(), detections.track_names(), strict=True
+        ):
             x, y, width, height = centre_and_size(box_xyxy)
             centre = types["vision_msgs/Pose2D"](types["vision_msgs/Point2D"](x, y), 0.0)
             hypothesis = types["vision_msgs/ObjectHypothesis"](label, score)
             results = [types["vision_msgs/ObjectHypothesisWithPose"](hypothesis, no_pose)]
             box = types["vision_msgs/BoundingBox2D"](centre, width, height)
-            items.append(types["vision_msgs/Detection2D"](header, results, box, ""))
+            items.append(types["vision_msgs/Detection2D"](header, results, box, track))
         return types["vision_msgs/Detection2DArray"](header, items)
 
     def close(self) -> None:
