@@ -1,26 +1,69 @@
 # Parameters of the pipeline, for any namespace, fused or split. The values here are the defaults.
 # Copy this file, change it, and launch with params_file:=YOUR_FILE.
+# "Live" ones can be set while running. A list may be [a, b] or the text "a, b".
 /**:
   ros__parameters:
-    # Each is a shipped model's name, a model folder, or "none".
+    # --- Models
+    # Live. Each is a shipped model's name, a model folder, or "none".
     enhancer: default
     detector: default
-
     # auto: TensorRT where it runs, otherwise the CPU. tensorrt: an error where it cannot. cpu.
     backend: auto
+    # The most CPU threads to use; 0 is one for each core.
+    threads: 0
 
-    # The lowest score that is published, from 0.0 to 1.0. Can be set while running.
+    # --- Detections; all live
+    # The lowest score that is published, from 0 to 1.
     min_score: 0.3
+    # Exceptions to it, such as [scallop=0.45]. `uw eval` finds the best for each class.
+    class_min_scores: ""
+    # The classes to publish; empty is all.
+    classes: ""
+    # Boxes of one class that overlap by more than this count as one object.
+    suppression_iou: 0.55
+    max_detections: 300
+    # Frames a second that are processed for each camera; 0 is as many as can be.
+    max_rate_hz: 0.0
 
-    # The quality of the compressed topics, from 1 to 100. Can be set while running.
+    # --- Compressed topics; all live
+    # image_enhanced/compressed, which keeps the frame's size and rate.
     jpeg_quality: 85
+    # image_annotated/compressed, the preview for the tether. A rate of 0 is every frame.
+    preview_rate_hz: 10.0
+    preview_side_px: 960
+    preview_quality: 70
 
+    # --- Cameras
+    # Several, as [left=/left/image_raw, right=/right/image_raw]; empty is the one of image_topic.
+    cameras: ""
     # The input's QoS. auto follows the camera; reliable and best_effort insist.
     reliability: auto
-
+    # The next five can also be set for one camera, as left.mask.
+    # An image that is black over the hull and manipulator, and white elsewhere.
+    mask: ""
     # How many bits of a 16-bit camera's values are used, from 8 to 16.
     # 0 takes 10, 12 or 16, whichever holds the brightest frame so far.
     significant_bits: 0
+    # Empty is camera_info beside the image topic.
+    camera_info_topic: ""
+    # 1.34 for a lens that was calibrated in air and looks through a flat port.
+    # 1 for a dome port, or a calibration made under water.
+    port_index: 1.0
+    # A depth image that is registered to the camera. It takes the place of range_topic.
+    depth_topic: ""
 
-    # The rate at which source:= replays a folder of images, from 0.5 to 240.0.
+    # --- Positions
+    # An altimeter's Range. The seabed is taken to be level at that altitude.
+    range_topic: ""
+    # A tf frame whose z is vertical, up or down. Needed with range_topic.
+    level_frame: odom
+    # The frame in which positions are given; empty is the camera's.
+    target_frame: ""
+
+    # --- Operation
+    # false leaves the node unconfigured, for a lifecycle manager.
+    autostart: true
+    # If a frame takes longer, the node exits and the launch starts it again.
+    hang_timeout_s: 10.0
+    # The rate at which source:= replays a folder of images, from 0.5 to 240.
     still_rate_hz: 10.0

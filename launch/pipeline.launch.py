@@ -1,6 +1,8 @@
 """Enhance a camera's frames and detect objects in them."""
 
+import itertools
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -17,15 +19,48 @@ ARGUMENTS = {
     "image_topic": ("/camera/image_raw", "The camera's Image or CompressedImage topic."),
     "namespace": ("uw", "The namespace of the nodes and their topics."),
     "params_file": (str(CONFIG / "pipeline.yaml"), "The nodes' parameters."),
-    "enhancer": ("", "A name, a model folder or 'none'. Overrides params_file."),
-    "detector": ("", "A name, a model folder or 'none'. Overrides params_file."),
-    "backend": ("", "auto, tensorrt or cpu. Overrides params_file."),
+    "enhancer": ("", "A name, a model folder or 'none'."),
+    "detector": ("", "A name, a model folder or 'none'."),
+    "backend": ("", "auto, tensorrt or cpu."),
+    "cameras": ("", "Several cameras in place of image_topic, as NAME=TOPIC,NAME=TOPIC."),
+    "mask": ("", "An image that is black over the vehicle's own parts."),
+    "range_topic": ("", "An altimeter's Range, for positions on a flat seabed."),
+    "depth_topic": ("", "A registered depth image, for positions."),
+    "target_frame": ("", "The tf frame of positions."),
+    "use_sim_time": ("", "Take the time from /clock."),
     "split": ("false", "Run the enhancer and the detector as separate nodes."),
     "source": ("", "A bag, video, folder or 'sim' to replay in place of the camera."),
     "source_topic": ("", "The camera topic of a source bag that has several."),
     "loop": ("true", "Repeat the source; if false, the launch ends with it."),
     "record": ("", "An MP4 file to which the annotated frames are written."),
 }
+# Given at launch, these override params_file.
+PARAMETERS = (
+    "enhancer",
+    "detector",
+    "backend",
+    "cameras",
+    "mask",
+    "range_topic",
+    "depth_topic",
+    "target_frame",
+)
+RESPAWN_DELAY_S = 0.5
+
+
+def end_launch_if(name: str, always: bool) -> Callable[[Any, LaunchContext], Any]:
+    """Bad settings end a launch as it starts. A node that has once run is only ever respawned."""
+    exits = itertools.count()
+
+    def on_exit(event: Any, context: LaunchContext) -> Any:
+        never_ran = next(exits) == 0 and event.returncode == os.EX_CONFIG
+        return (
+            Shutdown(reason=f"{name} ended")
+            if (always or never_ran) and not context.is_shutdown
+            else None
+        )
+
+    return on_exit
 
 
 def transport_environment() -> dict[str, str]:
@@ -58,6 +93,8 @@ def make_nodes(context: LaunchContext) -> list[Any]:
         }
 
     def node(name: str, image_topic: str, overrides: dict[str, Any]) -> Node:
+        if given["use_sim_time"]:
+            overrides = {**overrides, "use_sim_time": flag("use_sim_time")}
         return Node(
             package="uw_perception",
             executable=f"{name}_node",
@@ -67,19 +104,19 @@ def make_nodes(context: LaunchContext) -> list[Any]:
             remappings=[("image", image_topic)],
             additional_env=transport_environment(),
             output="screen",
-            on_exit=lambda _, context: (
-                None if context.is_shutdown else Shutdown(reason=f"{name} ended")
-            ),
+            respawn=name not in ("replay", "recorder"),
+            respawn_delay=RESPAWN_DELAY_S,
+            on_exit=end_launch_if(name, always=name == "replay"),
         )
 
     camera = given["image_topic"]
     if flag("split"):
         nodes = [
-            node("enhancer", camera, texts("enhancer", "backend")),
-            node("detector", "image_enhanced", texts("detector", "backend")),
+            node("enhancer", camera, texts(*PARAMETERS)),
+            node("detector", "image_enhanced", texts(*PARAMETERS)),
         ]
     else:
-        nodes = [node("pipeline", camera, texts("enhancer", "detector", "backend"))]
+        nodes = [node("pipeline", camera, texts(*PARAMETERS))]
     if given["source"]:
         nodes.append(
             node("replay", camera, {**texts("source", "source_topic"), "loop": flag("loop")})

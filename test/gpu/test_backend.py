@@ -1,3 +1,5 @@
+import errno
+import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,7 +11,8 @@ from support.commands import uw
 from support.fake_gpu import FakeCuda, FakeTensorRt
 
 from uw_perception import Pipeline
-from uw_perception.errors import BackendError, FrameError
+from uw_perception.cli import vehicle_checks
+from uw_perception.errors import BackendError, FrameError, UwError
 from uw_perception.hardware import has_nvidia_gpu
 from uw_perception.runtime.tensorrt import cache, loading
 from uw_perception.water.camera import SimulatedCamera
@@ -90,6 +93,24 @@ def test_auto_takes_tensorrt_even_if_the_cache_cannot_be_written(trt, tmp_path, 
         assert on_gpu.backend == "tensorrt"
         with pytest.raises(FrameError, match="4096"):
             on_gpu.process(np.zeros((2, 5000, 3), np.uint8))
+
+
+def test_doctor_knows_whether_the_engines_are_built(trt):
+    with pytest.raises(UwError, match="uw build-engine"):
+        vehicle_checks.engines()
+    assert uw("build-engine") == 0
+    assert "built" in vehicle_checks.engines()
+
+
+def test_a_full_disk_is_named_and_leaves_no_half_plan(trt, monkeypatch, caplog):
+    def fill(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", fill)
+    with Pipeline(detector=None) as on_gpu:
+        assert on_gpu.backend == "tensorrt"
+    assert "No space left" in caplog.text
+    assert not list(cache.cache_folder().iterdir())
 
 
 def test_an_old_tensorrt_is_named(trt):

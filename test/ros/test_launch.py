@@ -40,6 +40,7 @@ def test_a_source_played_once_leaves_a_video_and_ends_the_launch(tmp_path, bag):
     [
         ("detector: 12.onnx", "'12.onnx' is neither a model folder"),
         ("min_score: 30.0", "min_score"),
+        ("classes: [shark]", "no class shark"),
         ("reliability: sure", "must be one of auto"),
     ],
 )

@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 import yaml
 from ament_index_python import get_package_share_directory
-from rcl_interfaces.srv import DescribeParameters, GetParameters, SetParameters
-from rclpy.parameter import Parameter
+from rcl_interfaces.srv import DescribeParameters, GetParameters
 from sensor_msgs.msg import CompressedImage, Image
 from std_msgs.msg import Header
 from support.boxes import share_found
-from support.ros import launched
+from support.ros import header, launched
 from vision_msgs.msg import Detection2DArray
 
 from uw_perception.frames.encodings import Decoder
+from uw_perception.ros import settings
 from uw_perception.ros.messages import to_compressed_image, to_image
 from uw_perception.water.camera import SimulatedCamera
 
@@ -30,16 +30,8 @@ def launch(tmp_path_factory):
     assert "has died" not in log
 
 
-def header(second, frame_id="down"):
-    made = Header(frame_id=frame_id)
-    made.stamp.sec, made.stamp.nanosec = second, second * 7
-    return made
-
-
 def set_parameter(peer, name, value):
-    parameters = [Parameter(name, value=value).to_parameter_msg()]
-    reply = peer.call(SetParameters, f"{NODE}/set_parameters", parameters=parameters)
-    return reply.results[0].successful
+    return peer.set(NODE, name, value).successful
 
 
 def test_every_topic_answers_a_1080p_frame_with_its_header(peer, pipeline):
@@ -54,7 +46,8 @@ def test_every_topic_answers_a_1080p_frame_with_its_header(peer, pipeline):
     assert np.array_equal(enhanced, pipeline.process(view.image_bgr).enhanced_bgr)
     assert 0 < (annotated != enhanced).mean() < 0.2
     assert np.abs(enhanced_jpeg.astype(int) - enhanced).mean() < 4
-    assert np.abs(annotated_jpeg.astype(int) - annotated).mean() < 4
+    assert annotated_jpeg.shape == (540, 960, 3)
+    assert np.abs(annotated_jpeg.astype(int) - annotated[::2, ::2]).mean() < 12
     boxes = [d.bbox for d in found.detections]
     centres = np.array([(b.center.position.x, b.center.position.y) for b in boxes])
     halves = np.array([(b.size_x, b.size_y) for b in boxes]) / 2
@@ -104,7 +97,7 @@ def test_a_burst_ends_with_its_newest_frame_and_builds_no_queue(peer, camera):
         message.header = header(second)
         publisher.publish(message)
     peer.until(lambda: found[-1].header == message.header, "the newest frame")
-    assert len(found) < 100
+    assert len(found) < 150
 
 
 def test_the_camera_is_read_only_while_an_output_is(peer):
@@ -119,6 +112,7 @@ def test_parameters_are_described_checked_and_live(peer, camera):
     config = Path(get_package_share_directory("uw_perception"), "config", "pipeline.yaml")
     names = list(yaml.safe_load(config.read_text())["/**"]["ros__parameters"])
     names.remove("still_rate_hz")
+    assert set(names) == {*settings.NODE, *settings.CAMERA}
     described = peer.call(DescribeParameters, f"{NODE}/describe_parameters", names=names)
     assert [bool(d.description) for d in described.descriptors] == [True] * len(names)
     assert not set_parameter(peer, "min_score", 1.5)

@@ -1,13 +1,19 @@
 """A launched pipeline, and a node that plays its camera and its readers."""
 
 import os
+import re
 import signal
 import subprocess
 from contextlib import contextmanager, suppress
 
 import rclpy
+from builtin_interfaces.msg import Time
+from diagnostic_msgs.msg import DiagnosticArray
+from rcl_interfaces.srv import SetParameters
+from rclpy.parameter import Parameter
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import Image
+from std_msgs.msg import Header
 
 from support.commands import wait_until
 
@@ -28,6 +34,9 @@ class Launch:
     @property
     def log(self):
         return self._log_path.read_text()
+
+    def pids(self):
+        return [int(pid) for pid in re.findall(r"started with pid \[(\d+)", self.log)]
 
     def wait(self):
         self.process.wait(90)
@@ -86,9 +95,31 @@ class Peer:
         finally:
             self.node.destroy_timer(timer)
 
+    def set(self, node, name, value):
+        parameters = [Parameter(name, value=value).to_parameter_msg()]
+        return self.call(SetParameters, f"{node}/set_parameters", parameters=parameters).results[0]
+
+    def until_status(self, text, meanwhile=lambda: None):
+        """The first /diagnostics status from now on that says `text`."""
+        reports = []
+        reader = self.node.create_subscription(DiagnosticArray, "/diagnostics", reports.append, 10)
+        timer = self.node.create_timer(0.1, meanwhile)
+        try:
+            return self.until(
+                lambda: [s for r in reports for s in r.status if text in s.message], text
+            )[0]
+        finally:
+            self.node.destroy_timer(timer)
+            self.node.destroy_subscription(reader)
+
     def call(self, kind, service, **fields):
         client = self.node.create_client(kind, service)
         self.until(client.service_is_ready, service)
         future = client.call_async(kind.Request(**fields))
         self.until(future.done, f"the reply of {service}")
+        self.node.destroy_client(client)
         return future.result()
+
+
+def header(second, frame_id="down", nanosecond=7):
+    return Header(frame_id=frame_id, stamp=Time(sec=second, nanosec=nanosecond))

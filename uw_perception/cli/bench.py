@@ -1,8 +1,9 @@
-"""Time each stage of the pipeline on this machine."""
+"""Time each stage of the pipeline, in a report that describes this machine."""
 
 import argparse
 import re
 
+from uw_perception.cli.doctor import describe_machine
 from uw_perception.cli.options import add_pipeline_options, within
 
 
@@ -27,6 +28,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     with Pipeline(arguments.enhancer, arguments.detector, arguments.backend) as pipeline:
         print(f"Back end {pipeline.backend}; {describe_cpu()}; simulated frames.")
+        describe_machine()
         for size_wh in arguments.size:
             stages = time_stages(pipeline, size_wh, arguments.frames)
             print("\n{:<12}{:>10}{:>10}".format("{}×{}".format(*size_wh), "median ms", "p95 ms"))

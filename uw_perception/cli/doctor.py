@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from importlib import metadata
 
+from uw_perception.cli import vehicle_checks
 from uw_perception.errors import UwError
 from uw_perception.runtime.models import GRAPHS, open_model
 
@@ -72,7 +73,7 @@ def _gpu() -> str:
 def _tensorrt() -> str:
     from uw_perception.runtime.tensorrt.loading import import_tensorrt
 
-    return f"{import_tensorrt().__version__}; run `uw build-engine` before the dive"
+    return str(import_tensorrt().__version__)
 
 
 def _ros() -> str:
@@ -100,6 +101,19 @@ def _report(name: str, check: Callable[[], str], failure: str) -> bool:
     return True
 
 
+def describe_machine() -> None:
+    """What matters to someone who reads a timing."""
+    _report("Python", platform.python_version, "")
+    for module in ("numpy", "cv2", "numba", "openvino"):
+        _report(module, partial(_library, module), "FAULT")
+    for name, check in {
+        "GPU": _gpu,
+        "TensorRT": _tensorrt,
+        "Jetson": vehicle_checks.jetson,
+    }.items():
+        _report(name, check, "absent")
+
+
 def run(arguments: argparse.Namespace) -> int:
     """Fails only if the CPU pipeline cannot run; the rest is optional."""
     needed: dict[str, Callable[[], str]] = {"Python": platform.python_version}
@@ -107,11 +121,11 @@ def run(arguments: argparse.Namespace) -> int:
     needed |= {kind: partial(_model, kind) for kind in GRAPHS}
     needed["CPU pipeline"] = _pipeline
     passed = [_report(name, check, "FAULT") for name, check in needed.items()]
-    for name, check in {
-        "GPU": _gpu,
-        "TensorRT": _tensorrt,
-        "ROS 2": _ros,
-        "training": _training,
-    }.items():
+    optional = {"GPU": _gpu, "TensorRT": _tensorrt, "ROS 2": _ros, "training": _training}
+    optional |= {"Jetson": vehicle_checks.jetson, "engines": vehicle_checks.engines}
+    optional |= {"systemd": vehicle_checks.service, "container": vehicle_checks.container}
+    for name, check in optional.items():
         _report(name, check, "absent")
+    _report("engine cache", vehicle_checks.engine_cache, "check")
+    _report("transport", vehicle_checks.transport, "check")
     return 0 if all(passed) else 1

@@ -1,104 +1,77 @@
-"""A subscription that follows its camera's type and QoS, and exists only while it is needed."""
+"""Subscriptions that follow their publisher's type and QoS, and exist only while needed."""
 
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CompressedImage, Image
 
-from uw_perception.frames.frame import COMPRESSED_TYPE, RAW_TYPE
-
 # Humble has no event for a new publisher or subscriber, so the graph is polled.
 POLL_INTERVAL_S = 0.1
-PATIENCE_S = 5.0
 RELIABILITIES = ("auto", "reliable", "best_effort")
 
 
-class _Offer(NamedTuple):
+class Offer(NamedTuple):
     topic: str
-    type_name: str
+    kind: Any
     reliable: bool
     latched: bool
 
 
-class CameraLink:
-    """Reads the topic `image`, or `image/compressed` if that is all that there is."""
+class Link:
+    """Reads the first of `choices`, each a topic and a message type, that has a publisher."""
 
     def __init__(
         self,
         node: Node,
-        on_image: Callable[[Any], None],
-        needed: Callable[[], bool],
-        reliability: str,
+        choices: Sequence[tuple[str, Any]],
+        on_message: Callable[[Any], None],
+        reliability: str = "auto",
+        depth: int = 1,
     ) -> None:
-        self._node, self._on_image, self._needed, self._reliability = (
-            node,
-            on_image,
-            needed,
-            reliability,
-        )
-        self._topic = node.resolve_topic_name("image")
-        self._offer: _Offer | None = None
+        self._node, self._on_message = node, on_message
+        self._reliability, self._depth = reliability, depth
+        self._choices = [(node.resolve_topic_name(topic), kind) for topic, kind in choices]
+        self.topic = self._choices[0][0]
+        self.offer: Offer | None = None
         self._subscription: Any = None
-        self._complain_at_s: float | None = time.monotonic() + PATIENCE_S
-        node.create_timer(POLL_INTERVAL_S, self._follow)
 
-    def _follow(self) -> None:
-        offer = self._find_offer() if self._needed() else None
-        if offer != self._offer:
-            self._subscribe(offer)
-        if self._complain_at_s and time.monotonic() > self._complain_at_s and self._needed():
-            self._complain_at_s = None
-            self._node.get_logger().warning(self._complaint())
-
-    def _find_offer(self) -> _Offer | None:
-        for topic in (self._topic, f"{self._topic}/compressed"):
-            publishers = self._node.get_publishers_info_by_topic(topic)
-            for type_name in (RAW_TYPE, COMPRESSED_TYPE):
-                if offers := [p.qos_profile for p in publishers if p.topic_type == type_name]:
-                    # Asking for more than any one publisher offers would shut that one out.
-                    reliable = all(q.reliability == ReliabilityPolicy.RELIABLE for q in offers)
-                    latched = all(q.durability == DurabilityPolicy.TRANSIENT_LOCAL for q in offers)
-                    if self._reliability != "auto":
-                        reliable = self._reliability == "reliable"
-                    return _Offer(topic, type_name, reliable, latched)
-        return None
-
-    def _subscribe(self, offer: _Offer | None) -> None:
+    def poll(self, needed: bool) -> None:
+        if (offer := self._find_offer() if needed else None) == self.offer:
+            return
         if self._subscription is not None:
             self._node.destroy_subscription(self._subscription)
-        self._offer, self._subscription = offer, None
-        self._complain_at_s = time.monotonic() + PATIENCE_S
+        self.offer, self._subscription = offer, None
         if offer is None:
             return
-        # With a depth of one, a frame that waits is replaced by the next, so lag cannot build up.
-        qos = QoSProfile(
-            depth=1,
-            reliability=ReliabilityPolicy.RELIABLE
-            if offer.reliable
-            else ReliabilityPolicy.BEST_EFFORT,
-            durability=DurabilityPolicy.TRANSIENT_LOCAL
-            if offer.latched
-            else DurabilityPolicy.VOLATILE,
-        )
-        message_type = Image if offer.type_name == RAW_TYPE else CompressedImage
+        qos = QoSProfile(depth=self._depth)
+        if not offer.reliable:
+            qos.reliability = ReliabilityPolicy.BEST_EFFORT
+        if offer.latched:
+            qos.durability = DurabilityPolicy.TRANSIENT_LOCAL
         self._subscription = self._node.create_subscription(
-            message_type, offer.topic, self._receive, qos
+            offer.kind, offer.topic, self._on_message, qos
         )
         self._node.get_logger().info(
-            f"Reading {offer.topic} ({message_type.__name__}, {qos.reliability.name.lower()})."
+            f"Reading {offer.topic} ({offer.kind.__name__}, {qos.reliability.name.lower()})."
         )
 
-    def _receive(self, message: Any) -> None:
-        self._complain_at_s = None
-        self._on_image(message)
+    def _find_offer(self) -> Offer | None:
+        for topic, kind in self._choices:
+            publishers = self._node.get_publishers_info_by_topic(topic)
+            type_name = f"sensor_msgs/msg/{kind.__name__}"
+            if offers := [p.qos_profile for p in publishers if p.topic_type == type_name]:
+                # Asking for more than any one publisher offers would shut that one out.
+                reliable = all(q.reliability == ReliabilityPolicy.RELIABLE for q in offers)
+                latched = all(q.durability == DurabilityPolicy.TRANSIENT_LOCAL for q in offers)
+                if self._reliability != "auto":
+                    reliable = self._reliability == "reliable"
+                return Offer(topic, kind, reliable, latched)
+        return None
 
-    def _complaint(self) -> str:
-        if self._offer is None:
-            return f"Nothing publishes images on {self._topic}; check image_topic:=."
-        return (
-            f"{self._offer.topic} has a publisher, but no frame has arrived. Large best-effort "
-            "frames need this package's config/fastdds.xml in the camera driver too."
-        )
+
+def image_choices(node: Node, topic: str) -> list[tuple[str, Any]]:
+    """Raw or compressed on the topic itself, or else its compressed twin."""
+    twin = f"{node.resolve_topic_name(topic)}/compressed"
+    return [(topic, Image), (topic, CompressedImage), (twin, CompressedImage)]

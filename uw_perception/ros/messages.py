@@ -10,6 +10,9 @@ from uw_perception.arrays import Pixels
 from uw_perception.detect.detections import Detections, centre_and_size
 from uw_perception.frames.encodings import JPEG_FORMAT, encode
 
+# Reliable suits subscribers of either kind, and a short history never makes the publisher wait.
+IMAGE_DEPTH = 2
+
 
 def _payload(values: Pixels) -> "array.array[int]":
     # Given anything but an array.array, Humble checks each byte in Python: 290 ms at 1080p.
@@ -37,10 +40,12 @@ def to_compressed_image(header: Header, image_bgr: Pixels, jpeg_quality: int) ->
 
 def to_detection_array(header: Header, detections: Detections) -> Detection2DArray:
     message = Detection2DArray(header=header)
-    for box_xyxy, score, label in detections.rows():
+    for (box_xyxy, score, label), track in zip(
+        detections.rows(), detections.track_names(), strict=True
+    ):
         result = ObjectHypothesisWithPose()
         result.hypothesis.class_id, result.hypothesis.score = label, score
-        detection = Detection2D(header=header, results=[result])
+        detection = Detection2D(header=header, results=[result], id=track)
         box = detection.bbox
         box.center.position.x, box.center.position.y, box.size_x, box.size_y = centre_and_size(
             box_xyxy

@@ -1,101 +1,187 @@
-"""The node that enhances frames, detects objects in them, or both."""
+"""The lifecycle node that enhances frames, detects objects in them, or both."""
 
-import time
-from typing import Any, NamedTuple
+import re
+from collections import ChainMap
+from dataclasses import replace
+from typing import Any
 
+import cv2
 import numpy as np
-from vision_msgs.msg import Detection2DArray
+from lifecycle_msgs.srv import ChangeState
+from rcl_interfaces.msg import SetParametersResult
+from rclpy.impl.implementation_singleton import rclpy_implementation
+from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from vision_msgs.msg import LabelInfo, VisionClass
 
-from uw_perception.detect.drawing import draw_detections
-from uw_perception.errors import FrameError
-from uw_perception.frames.encodings import Decoder
-from uw_perception.frames.frame import header_stamp_ns
-from uw_perception.frames.skips import SkippedFrames
+from uw_perception.errors import InputError, UwError
 from uw_perception.pipeline import Pipeline
-from uw_perception.ros.camera_link import RELIABILITIES, CameraLink
-from uw_perception.ros.image_publisher import ImagePublisher
-from uw_perception.ros.messages import to_detection_array
-from uw_perception.ros.parameters import declare
-from uw_perception.ros.spinning import ClosingNode
+from uw_perception.ros import outputs, settings
+from uw_perception.ros.camera import Camera
+from uw_perception.ros.diagnostics import Diagnostics
+from uw_perception.ros.links import POLL_INTERVAL_S
+from uw_perception.ros.spinning import Closing
+from uw_perception.ros.transforms import Transforms
+from uw_perception.ros.worker import Worker
+from uw_perception.stream import Stream
 
-DETECTIONS_DEPTH = 10
+REPORT_INTERVAL_S = 1.0
+POSITION_INTERVAL_S = 0.01
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+SUCCESS, FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
 
 
-class _Readers(NamedTuple):
-    enhanced: bool
-    annotated: bool
-    detections: bool
-
-
-class PerceptionNode(ClosingNode):
+class PerceptionNode(Closing, LifecycleNode):  # type: ignore[misc]
     def __init__(self, name: str, enhances: bool, detects: bool) -> None:
         super().__init__(name)
-        enhancer = detector = None
-        if enhances:
-            enhancer = declare(self, "enhancer", "default", "A name, a model folder or 'none'.")
-        if detects:
-            detector = declare(self, "detector", "default", "A name, a model folder or 'none'.")
-            declare(self, "min_score", 0.3, "The lowest score that is published.",
-                    limits=(0.0, 1.0), live=True)  # fmt: skip
-        backend = declare(self, "backend", "auto", "'auto' takes TensorRT where it runs.",
-                          choices=("auto", "tensorrt", "cpu"))  # fmt: skip
-        reliability = declare(self, "reliability", "auto", "The input's; 'auto' follows it.",
-                              choices=RELIABILITIES)  # fmt: skip
-        bits = declare(self, "significant_bits", 0, "Of 16-bit input; 0 learns them.",
-                       choices=(0, *range(8, 17)))  # fmt: skip
-        declare(self, "jpeg_quality", 85, "Of the compressed topics.", limits=(1, 100), live=True)
+        self._stages = {"enhancer": enhances, "detector": detects}
+        self._values = {key: each.declare(self, key) for key, each in settings.NODE.items()}
+        if self._values["threads"]:
+            cv2.setNumThreads(self._values["threads"])
+        self._pipeline: Pipeline | None = None
+        self._active = False
+        self._worker = Worker(self._process, self._values["hang_timeout_s"])
+        self._transforms, self._diagnostics = Transforms(self), Diagnostics(self)
+        self._cameras = self._make_cameras()
+        self._labels = self.create_publisher(LabelInfo, "label_info", LATCHED) if detects else None
+        self.add_on_set_parameters_callback(self._on_parameters)
+        self._refuse_invalid_transitions()
+        self.every(POLL_INTERVAL_S, self._poll)
+        self.every(REPORT_INTERVAL_S, self._report)
+        self._position_timer = self.every(POSITION_INTERVAL_S, self._publish_positions)
+        if self._values["autostart"]:
+            # Loaded out here, where a fault or a Ctrl-C ends the node; a transition swallows both.
+            self._apply(dict(self._values), reload=True)
+            self.trigger_configure()
+            self.trigger_activate()
 
-        self._decoder, self._skipped = Decoder(bits), SkippedFrames()
-        self._pipeline = Pipeline(enhancer, detector, backend)
-        # The first frame pays for compiling and allocating, which a real one should not wait for.
-        self._pipeline.process(np.zeros((64, 64, 3), np.uint8))
-
-        self._enhanced = ImagePublisher(self, "image_enhanced") if enhances else None
-        self._annotated = ImagePublisher(self, "image_annotated") if detects else None
-        self._detections: Any = None
-        # Empty arrays from a node with no detector would read as "nothing there".
-        if self._pipeline.detector:
-            self._detections = self.create_publisher(
-                Detection2DArray, "detections", DETECTIONS_DEPTH
+    def _make_cameras(self) -> list[Camera]:
+        topics: dict[str, Any] = dict(outputs.ENHANCER_TOPICS) if self._stages["enhancer"] else {}
+        if self._stages["detector"]:
+            topics |= outputs.ANNOTATED_TOPICS | outputs.DETECTION_TOPICS
+        shared = {key: each.declare(self, key) for key, each in settings.CAMERA.items()}
+        named = settings.split_pairs("cameras", self._values["cameras"])
+        cameras = []
+        for name, topic in (named or {"": "image"}).items():
+            own = {**shared, "image_topic": topic}
+            if name and not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
+                raise InputError(f"The camera name '{name}' may hold only letters, digits and _.")
+            for key, each in settings.CAMERA.items() if name else ():
+                own[key] = replace(each, default=shared[key]).declare(self, f"{name}.{key}")
+            if not self._stages["enhancer"]:
+                own["image_topic"] = f"{name}/{outputs.ENHANCED}" if name else topic
+            values = ChainMap(own, self._values)
+            cameras.append(
+                Camera(self, name, values, topics, self._transforms, self._worker.submit)
             )
-        CameraLink(self, self._on_image, lambda: any(self._readers()), reliability)
-        self.get_logger().info(f"Ready, on the {self._pipeline.backend} back end.")
+        return cameras
 
-    def _readers(self) -> _Readers:
-        return _Readers(
-            bool(self._enhanced and self._enhanced.is_read()),
-            bool(self._annotated and self._annotated.is_read()),
-            bool(self._detections and self._detections.get_subscription_count()),
-        )
+    def _refuse_invalid_transitions(self) -> None:
+        """rclpy lets the error of an invalid request, such as a second activate, end the node."""
+        service = next(each for each in self.services if each.srv_type is ChangeState)
+        change_state = service.callback
 
-    def _on_image(self, message: Any) -> None:
-        read, header = self._readers(), message.header
-        if self._pipeline.detector:
-            self._pipeline.min_score = self.get_parameter("min_score").value
+        def guarded(request: Any, response: Any) -> Any:
+            try:
+                return change_state(request, response)
+            except rclpy_implementation.RCLError:
+                return ChangeState.Response(success=False)
+
+        service.callback = guarded
+
+    def _apply(self, values: dict[str, Any], reload: bool) -> None:
+        """All or nothing: if it raises, the node goes on as it was."""
+        old = new = self._pipeline
+        if reload:
+            enhancer, detector = (
+                values[kind] if runs else None for kind, runs in self._stages.items()
+            )
+            with self._worker.loading():
+                new = Pipeline(enhancer, detector, values["backend"], threads=values["threads"])
+                # The first frame pays for compiling and allocating, which a real one should not.
+                new.process(np.zeros((64, 64, 3), np.uint8), 0.0, stream=Stream())
+        if new:
+            try:
+                new.class_scores = settings.class_scores(values, new.classes)
+            except InputError:
+                if reload:
+                    new.close()
+                raise
+            new.min_score, new.max_detections = values["min_score"], values["max_detections"]
+            new.suppression_iou = values["suppression_iou"]
+        self._values.update(values)
+        if new and reload:
+            self._pipeline = new
+            self._release(old)
+            if self._labels:
+                names = [VisionClass(class_id=i, class_name=n) for i, n in enumerate(new.classes)]
+                self._labels.publish(LabelInfo(class_map=names))
+            self.get_logger().info(f"Ready, on the {new.backend} back end.")
+
+    def _release(self, pipeline: Pipeline | None) -> None:
+        self._worker.drain()
+        if pipeline:
+            pipeline.close()
+
+    def _on_parameters(self, parameters: list[Any]) -> SetParametersResult:
         try:
-            result = self._pipeline.process(
-                self._decoder.decode_message(message),
-                # A camera that leaves its stamps at zero still needs smoothing.
-                header_stamp_ns(header) / 1e9 or time.monotonic(),
-                want_image=read.enhanced or read.annotated,
-                want_detections=read.detections or read.annotated,
-            )
-        except FrameError as error:
-            self._skipped.add(error)
-            return
-        jpeg_quality = self.get_parameter("jpeg_quality").value
-        if read.detections:
-            self._detections.publish(to_detection_array(header, result.detections))
-        if self._enhanced and read.enhanced:
-            self._enhanced.publish(header, result.enhanced_bgr, jpeg_quality)
-        if self._annotated and read.annotated:
-            annotated_bgr = draw_detections(
-                result.enhanced_bgr, result.detections, self._pipeline.classes
-            )
-            self._annotated.publish(header, annotated_bgr, jpeg_quality)
+            given = {p.name: p.value for p in parameters if p.name in settings.NODE}
+            changes = {key: settings.NODE[key].checked(key, value) for key, value in given.items()}
+            swaps = any(runs and kind in changes for kind, runs in self._stages.items())
+            self._apply(self._values | changes, reload=swaps and self._pipeline is not None)
+        except (UwError, OSError) as error:
+            self.get_logger().warning(f"Nothing was changed. {error}")
+            return SetParametersResult(successful=False, reason=str(error))
+        return SetParametersResult(successful=True)
+
+    def on_configure(self, _: Any) -> Any:
+        try:
+            self._apply(dict(self._values), reload=self._pipeline is None)
+        except (UwError, OSError) as error:
+            self.get_logger().error(str(error))
+            return FAILURE
+        return SUCCESS
+
+    def on_activate(self, _: Any) -> Any:
+        self._active = True
+        return SUCCESS
+
+    def on_deactivate(self, _: Any) -> Any:
+        self._active = False
+        self._poll()
+        self._worker.drain()
+        return SUCCESS
+
+    def on_cleanup(self, state: Any) -> Any:
+        self.on_deactivate(state)
+        old, self._pipeline = self._pipeline, None
+        self._release(old)
+        return SUCCESS
+
+    on_shutdown = on_cleanup
+
+    def _process(self, camera: Camera, message: Any, arrived_s: float) -> None:
+        if pipeline := self._pipeline:
+            camera.process(pipeline, message, arrived_s)
+
+    def _poll(self) -> None:
+        for camera in self._cameras:
+            camera.poll(self._active, self._diagnostics.is_watched())
+        wanted = any(camera.wants_positions for camera in self._cameras)
+        self._transforms.poll(wanted)
+        if wanted == self._position_timer.is_canceled():
+            self._position_timer.reset() if wanted else self._position_timer.cancel()
+
+    def _publish_positions(self) -> None:
+        for camera in self._cameras:
+            camera.publish_positions()
+
+    def _report(self) -> None:
+        self._worker.watch()
+        self._diagnostics.report(self._cameras, self._pipeline, self._active)
 
     def close(self) -> None:
-        if self._skipped.count:
-            self.get_logger().warning(f"Skipped {self._skipped.count} bad frames in all.")
-        self._pipeline.close()
+        self.on_cleanup(None)
+        if skipped := sum(camera.vitals.skipped.count for camera in self._cameras):
+            self.get_logger().warning(f"Skipped {skipped} bad frames in all.")
         super().close()

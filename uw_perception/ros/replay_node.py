@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 
+from rclpy.node import Node
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
@@ -10,34 +11,36 @@ from uw_perception.errors import FrameError, InputError
 from uw_perception.frames.frame import Frame
 from uw_perception.frames.skips import SkippedFrames
 from uw_perception.frames.sources import open_source
-from uw_perception.ros.image_publisher import IMAGE_QOS
-from uw_perception.ros.messages import to_image
-from uw_perception.ros.parameters import declare
-from uw_perception.ros.spinning import ClosingNode
+from uw_perception.ros.messages import IMAGE_DEPTH, to_image
+from uw_perception.ros.parameters import Setting
+from uw_perception.ros.spinning import Closing
 
 TICK_S = 0.002
 # A pause in the recording that is longer than this is not sat through.
 MAX_PAUSE_S = 2.0
 # For a new reader to finish connecting, and for the last frame to get through.
 SETTLE_S = 1.0
+SETTINGS = {
+    "source": Setting("sim", "A bag, video, folder, image or 'sim'."),
+    "source_topic": Setting("", "The bag's camera topic, if it has several."),
+    "loop": Setting(True, "Start again at the end, or else exit."),
+    "still_rate_hz": Setting(10.0, "The rate for a folder.", (0.5, 240)),
+}
 
 
-class ReplayNode(ClosingNode):
+class ReplayNode(Closing, Node):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__("replay")
-        self._location = declare(self, "source", "sim", "A bag, video, folder, image or 'sim'.")
-        topic = declare(self, "source_topic", "", "The bag's camera topic, if it has several.")
-        self._loop = declare(self, "loop", True, "Start again at the end, or else exit.")
-        rate_hz = declare(
-            self, "still_rate_hz", 10.0, "The rate for a folder.", limits=(0.5, 240.0)
+        self._location, topic, self._loop, rate_hz = (
+            s.declare(self, n) for n, s in SETTINGS.items()
         )
         self._source = open_source(self._location, topic or None)
         self._still_interval_s = 1 / (self._source.rate_hz or rate_hz)
         self._skipped = SkippedFrames()
-        self._publisher = self.create_publisher(Image, "image", IMAGE_QOS)
+        self._publisher = self.create_publisher(Image, "image", IMAGE_DEPTH)
         self._due_s = 0.0
         self._script = self._play()
-        self.create_timer(TICK_S, self._tick)
+        self.every(TICK_S, self._tick)
 
     def _tick(self) -> None:
         now_s = time.monotonic()

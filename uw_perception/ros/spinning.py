@@ -1,26 +1,38 @@
 """A node's life: start, spin until told to stop, and clean up."""
 
 import logging
+import os
+from collections.abc import Callable
 from contextlib import closing
 from typing import Any
 
 import rclpy
-from rclpy.exceptions import ParameterException
+from rclpy.clock import Clock, ClockType
+from rclpy.exceptions import NameValidationException, ParameterException
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.logging import get_logger
-from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from uw_perception.errors import UwError
 from uw_perception.interrupts import stop_requests
 
 STOP_CHECK_INTERVAL_S = 0.1
+# The launch file knows by it that starting again will not help.
+UNUSABLE_SETTINGS = os.EX_CONFIG
 
 
-class ClosingNode(Node):  # type: ignore[misc]
+class Closing:
+    """What `run_node` needs of a node, of either kind."""
+
     finished = False
 
-    def close(self) -> None:
+    def every(self: Any, interval_s: float, callback: Callable[[], None]) -> Any:
+        """A timer that runs even when simulated time stands still."""
+        return self.create_timer(
+            interval_s, callback, clock=Clock(clock_type=ClockType.STEADY_TIME)
+        )
+
+    def close(self: Any) -> None:
         self.destroy_node()
 
 
@@ -31,13 +43,15 @@ class _ToRosLog(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         # rclpy ties a severity to each calling line, so each needs a line of its own.
-        if record.levelno >= logging.WARNING:
+        if record.levelno >= logging.ERROR:
+            self.target.error(record.getMessage())
+        elif record.levelno >= logging.WARNING:
             self.target.warning(record.getMessage())
         else:
             self.target.info(record.getMessage())
 
 
-def run_node(node_class: type[ClosingNode], **options: Any) -> int:
+def run_node(node_class: Any, **options: Any) -> int:
     # rclpy's own handler would shut the context down under a callback that is still publishing.
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     handler = _ToRosLog()
@@ -52,9 +66,9 @@ def run_node(node_class: type[ClosingNode], **options: Any) -> int:
             executor.add_node(node)
             while not (stop.is_set() or node.finished):
                 executor.spin_once(STOP_CHECK_INTERVAL_S)
-    except (UwError, ParameterException, OSError) as error:
+    except (UwError, ParameterException, NameValidationException, OSError) as error:
         get_logger("uw_perception").fatal(str(error))
-        return 1
+        return UNUSABLE_SETTINGS
     finally:
         rclpy.try_shutdown()
     return 0

@@ -35,14 +35,17 @@ def import_tensorrt() -> Any:
     return trt
 
 
-def load_tensorrt_backend(enhancer: Model | None, detector: Model | None) -> TensorRtBackend:
-    trt = import_tensorrt()
+def gpu_graphs(enhancer: Model | None, detector: Model | None) -> dict[str, bytes]:
     graphs: dict[str, bytes] = {}
     if enhancer:
         graphs |= {"predict": enhancer.read(GPU_GRAPH), "apply": enhancer.read(GPU_APPLY_GRAPH)}
     if detector:
         graphs |= {"detect": detector.read(GPU_GRAPH)}
+    return graphs
 
+
+def load_tensorrt_backend(enhancer: Model | None, detector: Model | None) -> TensorRtBackend:
+    trt, graphs = import_tensorrt(), gpu_graphs(enhancer, detector)
     with ExitStack() as on_failure:
         gpu, engines = Gpu(), dict[str, Engine]()
         backend = on_failure.enter_context(closing(TensorRtBackend(gpu, engines)))

@@ -1,0 +1,62 @@
+"""One camera's rates and faults, for /diagnostics."""
+
+import time
+import zlib
+from collections import deque
+
+import numpy as np
+
+from uw_perception.arrays import Floats, Pixels
+from uw_perception.frames.health import sight_fault
+from uw_perception.frames.skips import SkippedFrames
+
+SILENT_S = FROZEN_S = BAD_FRAME_MEMORY_S = 3.0
+WINDOW_S, WINDOW_FRAMES = 5.0, 2000
+
+
+class Vitals:
+    def __init__(self) -> None:
+        self.received = self.dropped = 0
+        self.heard_at_s = time.monotonic()
+        self.skipped = SkippedFrames()
+        self._bad: tuple[float, str] = (-np.inf, "")
+        self._sight: str | None = None
+        self._picture: tuple[int, float] = (0, 0.0)  # its checksum, and since when
+        self._frozen = False
+        # When each frame was done, how long that took, and how long after its arrival it was.
+        self._done: deque[tuple[float, float, float]] = deque(maxlen=WINDOW_FRAMES)
+
+    def add_bad(self, error: Exception) -> None:
+        self.skipped.add(error)
+        self._bad = (time.monotonic(), f"Bad frames are being skipped. {error}")
+
+    def add_done(self, arrived_s: float, started_s: float) -> None:
+        now_s = time.monotonic()
+        self._done.append((now_s, 1000 * (now_s - started_s), 1000 * (now_s - arrived_s)))
+
+    def inspect(self, image_bgr: Pixels, clear: Floats | None) -> None:
+        """A live sensor's noise makes no two frames the same."""
+        self._sight, now_s = sight_fault(image_bgr, clear), time.monotonic()
+        if (checksum := zlib.crc32(image_bgr[::8].tobytes())) != self._picture[0]:
+            self._picture = (checksum, now_s)
+        self._frozen = now_s - self._picture[1] > FROZEN_S
+
+    def is_silent(self) -> bool:
+        return time.monotonic() - self.heard_at_s > SILENT_S
+
+    def warnings(self) -> list[str]:
+        found = [self._sight, "The camera is frozen on one picture." if self._frozen else None]
+        if time.monotonic() - self._bad[0] < BAD_FRAME_MEMORY_S:
+            found.append(self._bad[1])
+        return [text for text in found if text]
+
+    def figures(self) -> dict[str, object]:
+        since_s = time.monotonic() - WINDOW_S
+        recent = np.array([row for row in self._done.copy() if row[0] > since_s]).reshape(-1, 3)
+        rate_hz = (len(recent) - 1) / np.ptp(recent[:, 0]) if len(recent) > 1 else 0.0
+        figures: dict[str, object] = {"rate_hz": f"{rate_hz:.1f}"}
+        if len(recent):
+            figures["processing_ms"] = f"{np.median(recent[:, 1]):.1f}"
+            figures["latency_p95_ms"] = f"{np.percentile(recent[:, 2], 95):.1f}"
+        counts = {"received": self.received, "dropped": self.dropped, "bad": self.skipped.count}
+        return figures | {f"frames_{name}": count for name, count in counts.items()}
