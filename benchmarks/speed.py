@@ -1,6 +1,7 @@
 """CPU time per frame, beside grey world + CLAHE and YOLO nano in the same run."""
 
 import argparse
+import ctypes
 import statistics
 import time
 from collections.abc import Callable
@@ -23,6 +24,7 @@ SIZES_WH = ((640, 480), (1280, 720), (1920, 1080), (3840, 2160))
 ROUNDS, FRAMES = 9, 12
 # Lets the last contender's worker threads stop spinning.
 REST_S = 0.15
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 Job = Callable[[Pixels], object]
 
 
@@ -49,6 +51,16 @@ def on_each_runtime(name: str, onnx: bytes, tensor: np.ndarray) -> dict[str, Job
     return jobs
 
 
+def from_frame(network: Job) -> Job:
+    """What a detector needs besides: the frame, resized and as planes of floats."""
+
+    def job(image_bgr: Pixels) -> object:
+        small_bgr = cv2.resize(image_bgr, INPUT_HW[::-1])
+        return network(cv2.dnn.blobFromImage(small_bgr, 1 / 255, swapRB=True))
+
+    return job
+
+
 def medians_ms(jobs: dict[str, Job], frames_bgr: list[Pixels]) -> dict[str, float]:
     """The contenders take turns, so that a slow spell of the machine falls on all of them."""
     samples_ms: dict[str, list[float]] = {name: [] for name in jobs}
@@ -68,6 +80,9 @@ def main() -> None:
     parser.add_argument("source", nargs="?", default="sim", help="footage to take frames from")
     parser.add_argument("--peers", type=Path, default=Path(".rig/peers"), help="where YOLO goes")
     arguments = parser.parse_args()
+    # As in the launch file. Without it, CLAHE's many buffers would spend half its time in faults.
+    for option, size in ((M_MMAP_THRESHOLD, 32 << 20), (M_TRIM_THRESHOLD, 256 << 20)):
+        ctypes.CDLL(None).mallopt(option, size)
     footage = [
         frame.decode_bgr() for frame in islice(open_source(arguments.source).frames(), FRAMES)
     ]
@@ -77,6 +92,8 @@ def main() -> None:
     planes = cv2.dnn.blobFromImage(small_bgr, 1 / 255)
     for name, path in onnx_files(arguments.peers).items():
         yolo |= on_each_runtime(name, path.read_bytes(), planes)
+    fastest = min((ms := medians_ms(yolo, footage)), key=ms.__getitem__)
+    yolo[f"{fastest}, with resizing"] = from_frame(yolo[fastest])
     ssd = on_each_runtime(
         "our SSD", open_model("detector", "default").read(CPU_GRAPH), small_bgr[None]
     )
@@ -92,10 +109,10 @@ def main() -> None:
         ms = medians_ms(jobs, [cv2.resize(frame_bgr, size_wh) for frame_bgr in footage])
         print("\n{}×{}".format(*size_wh))
         for name, value in ms.items():
-            print(f"  {name:<28}{value:7.2f}")
+            print(f"  {name:<40}{value:7.2f}")
         print(f"  enhancing is {ms['grey world + CLAHE'] / ms['enhance']:.1f}× as fast as CLAHE")
-        if fastest := min(ms.keys() & yolo.keys(), key=ms.get, default=None):
-            print(f"  both are {ms[fastest] / ms['enhance and detect']:.2f}× as fast as {fastest}")
+        for name in (name for name in ms if name.startswith(fastest)):
+            print(f"  both are {ms[name] / ms['enhance and detect']:.2f}× as fast as {name}")
 
 
 if __name__ == "__main__":

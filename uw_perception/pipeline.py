@@ -97,18 +97,21 @@ class Pipeline:
                     if stamp_s is not None:
                         correction = stream.smooth(correction, image_bgr, stamp_s)
                     backend.set_correction(correction)
+            # This comes first, as it leaves the frame in the processor's cache.
+            if want_image:
+                with _timed(stage_ms, "apply"):
+                    enhanced_bgr = backend.enhanced_bgr() if self.enhancer else image_bgr.copy()
             if self.detector and want_detections:
                 letterbox = Letterbox.fit((width, height), self.detector.card.input_wh)
                 with _timed(stage_ms, "detect"):
-                    candidates = backend.find_candidates(letterbox)
+                    candidates = backend.find_candidates(
+                        letterbox, min([self.min_score, *self.class_scores.values()])
+                    )
                 with _timed(stage_ms, "select"):
                     detections = self._select(candidates, letterbox, stream)
                 if stamp_s is not None:
                     with _timed(stage_ms, "track"):
                         detections = stream.track(detections, image_bgr, stamp_s)
-            if want_image:
-                with _timed(stage_ms, "apply"):
-                    enhanced_bgr = backend.enhanced_bgr() if self.enhancer else image_bgr.copy()
         return Result(enhanced_bgr, detections, stage_ms)
 
     def _select(self, candidates: Floats, letterbox: Letterbox, stream: Stream) -> Detections:

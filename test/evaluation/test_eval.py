@@ -144,6 +144,12 @@ def test_an_earlier_result_stays_and_odd_names_and_images_are_handled(tmp_path, 
     assert "--overwrite" in capsys.readouterr().err
 
 
+def test_a_folder_of_bags_is_as_many_dives_unless_they_are_parts_of_one(tmp_path, out):
+    for name, count in (("a_0.bag", 1), ("a_1.bag", 1), ("b.bag", 3)):
+        write_bag(tmp_path / name, [np.zeros((20, 20, 3), np.uint8)], "ros1")
+        assert len(evaluate(out, tmp_path, "--detector", "none", "--jobs", 1)["inputs"]) == count
+
+
 def untimed(out):
     return [{k: v for k, v in row.items() if not k.endswith("_ms")} for row in csv_rows(out)]
 

@@ -7,6 +7,7 @@ import pytest
 import torch
 from support.fake_gpu import open_session
 
+from uw_perception.detect.detections import best_candidates
 from uw_perception.detect.letterbox import Letterbox
 from uw_perception.enhance.thumbnail import make_thumbnail
 from uw_perception.errors import BackendError
@@ -80,7 +81,7 @@ def test_the_detectors_graphs_match_torch(size_wh):
 
     placement = np.float32([*letterbox.content_wh, letterbox.transposed])
     for rows, limits in [
-        (run(DETECTOR, CPU_GRAPH, input_bgr), [0.01] * 4 + [1e-4, 0]),
+        (best_candidates(run(DETECTOR, CPU_GRAPH, input_bgr)[0], 0.1), [0.01] * 4 + [1e-4, 0]),
         (run(DETECTOR, GPU_GRAPH, image_bgr, placement=placement), [1] * 4 + [0.05, 0]),
     ]:
         assert (np.abs(expected[:, None] - rows) <= limits).all(2).any(1).all()

@@ -19,6 +19,11 @@ from uw_perception.runtime.models import open_model
 
 NODE = "/uw/pipeline"
 SECONDS = itertools.count(1, 10)
+PARAMETERS = """/**:
+  ros__parameters:
+    hang_timeout_s: 3
+    qos_overrides./uw/image_annotated.publisher.reliability: best_effort
+"""
 # Python runs this in the node. A frame 99 pixels wide then hangs, and one of 98 fails as CUDA does.
 FAULTY_BACKEND = """
 import sys, time
@@ -39,7 +44,7 @@ if "pipeline_node" in sys.orig_argv[1]:
 def launch(tmp_path_factory):
     folder = tmp_path_factory.mktemp("operation")
     (folder / "sitecustomize.py").write_text(FAULTY_BACKEND)
-    (folder / "p.yaml").write_text("/**:\n  ros__parameters:\n    hang_timeout_s: 3\n")
+    (folder / "p.yaml").write_text(PARAMETERS)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", f":{folder}".join([os.environ["PYTHONPATH"], ""]))
         with launched(folder, params_file=folder / "p.yaml", backend="cpu") as running:
@@ -98,6 +103,14 @@ def test_filters_change_and_models_swap_while_running(peer, detect, tmp_path):
     assert "damaged" in peer.set(NODE, "detector", str(folder)).reason
     assert "urchin" in detect()
     assert peer.set(NODE, "detector", "default").successful
+
+
+def test_an_outputs_qos_can_be_overridden(peer):
+    def reliabilities():
+        publishers = peer.node.get_publishers_info_by_topic("/uw/image_annotated")
+        return [each.qos_profile.reliability.name for each in publishers]
+
+    assert peer.until(lambda: "BEST_EFFORT" in reliabilities(), "a best-effort publisher")
 
 
 def test_the_preview_has_its_own_rate_and_size(peer, camera):

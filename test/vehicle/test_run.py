@@ -155,4 +155,4 @@ def test_doctor_and_bench(capsys):
     assert "objects in a simulated frame" in capsys.readouterr().out
     assert uw("bench", "--size", "320x240", "--frames", "2") == 0
     stages = [line.split()[0] for line in capsys.readouterr().out.split("p95 ms\n")[1].splitlines()]
-    assert stages == ["load", "predict", "detect", "select", "track", "apply", "total"]
+    assert stages == ["load", "predict", "apply", "detect", "select", "track", "total"]

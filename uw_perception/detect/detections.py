@@ -9,7 +9,7 @@ import numpy as np
 from uw_perception.arrays import Floats, Ints
 from uw_perception.detect.letterbox import Letterbox
 
-# Every detector graph ends in this many rows of x1, y1, x2, y2, score, class, best first.
+# A back end gives up to this many rows of x1, y1, x2, y2, score, class, best first.
 CANDIDATE_COUNT = 2000
 MAX_DETECTIONS = 300
 SUPPRESSION_IOU = 0.55
@@ -65,6 +65,15 @@ def pairwise_iou(a_xyxy: Floats, b_xyxy: Floats) -> Floats:
     shared = areas(np.concatenate(corners, -1))
     iou: Floats = shared / np.maximum(areas(a) + areas(b) - shared, 1e-9)
     return iou
+
+
+def best_candidates(boxes_scores: Floats, min_score: float) -> Floats:
+    """From rows of a box and a score for each class."""
+    scores = boxes_scores[:, 4:].ravel()
+    best = np.flatnonzero(scores >= min_score)
+    best = best[np.argsort(-scores[best], kind="stable")[:CANDIDATE_COUNT]]
+    rows, class_ids = np.divmod(best, boxes_scores.shape[1] - 4)
+    return np.column_stack([boxes_scores[rows, :4], scores[best], class_ids.astype(np.float32)])
 
 
 def select_detections(

@@ -1,4 +1,7 @@
-"""Ids that follow objects from frame to frame, and a count of the distinct ones."""
+"""Ids that follow objects from frame to frame, and a count of the distinct ones.
+
+norfair needs NumPy 1 from 1.23, and Roboflow's trackers NumPy 2, so neither installs beside Humble.
+"""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -113,7 +116,9 @@ class Tracker:
 
     def _keep(self, alive: list[bool]) -> None:
         pairs = list(zip(self._tracks, alive, strict=True))
-        self._ended.update(track.label for track, kept in pairs if track.id and not kept)
+        if ended := [track.label for track, kept in pairs if track.id and not kept]:
+            # A new counter, as another thread may be reading the old one.
+            self._ended = self._ended + Counter(ended)
         self._tracks = [track for track, kept in pairs if kept]
         self._states = self._states[np.array(alive, bool)]
 

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -90,10 +91,11 @@ def _expand(given: str) -> list[str]:
         *list_files(path, VIDEO_SUFFIXES),
         *(p for p in path.glob("[!.]*/") if p.is_dir() and bag_files(p)),
     ]
-    if not dives:
-        return [given]
-    # Loose bag files or pictures beside them are one more input.
-    rest = [given] if bag_files(path) or list_images(path) else []
+    loose = bag_files(path)
+    # The parts of one split bag differ only in a closing number.
+    if len({re.sub(r"_\d+\..*", "", file.name) for file in loose}) > 1:
+        dives, loose = dives + loose, []
+    rest = [given] if loose or not dives or (list_images(path) and not bag_files(path)) else []
     return [*map(str, sorted(dives, key=natural_order)), *rest]
 
 

@@ -23,8 +23,10 @@ class RecordedAnswers:
     def measure(self, frame: Frame) -> tuple[Detections, dict[str, float]]:
         """A frame with no answer gets no detections."""
         answer = self._take(frame)
-        # Among the node's own images, those that it dropped are not there to count.
-        row = {"dropped": float(answer is None)} if self._frames_are_input else {}
+        # Among the node's own images the dropped ones are absent, and zero stamps all look alike.
+        row = (
+            {"dropped": float(answer is None)} if self._frames_are_input and frame.stamp_ns else {}
+        )
         if answer is None:
             return Detections(), row
         for start_ns in (answer.stamp_ns, self._frames_are_input and frame.recorded_ns):

@@ -15,7 +15,7 @@ from uw_perception.evaluation.measuring import EXACT_MATCH_DB, LOWEST_SCORE
 
 QUALITY = ("mse", "psnr", "ssim", "pcqi", "uiqm", "uicm", "uism", "uiconm", "uciqe")
 COMPARED = ("psnr", "ssim", "pcqi", "uiqm", "uciqe", "detections")
-STAGES = ("decode", "load", "predict", "detect", "select", "track", "apply", "total")
+STAGES = ("decode", "load", "predict", "apply", "detect", "select", "track", "total")
 # Frames this close show the same animals, so they are not separate evidence.
 GROUP_S = 2.0
 METHODS = {

@@ -7,6 +7,7 @@ from typing import Any
 
 import cv2
 from rclpy.node import Node
+from rclpy.qos_overriding_options import QoSOverridingOptions
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image, PointCloud2
 from std_msgs.msg import Header
 from vision_msgs.msg import Detection2DArray, Detection3DArray
@@ -44,7 +45,12 @@ class Outputs:
             base, slash, twin = name.partition("/")
             topic = node.resolve_topic_name(prefix + base) + slash + twin
             depth = IMAGE_DEPTH if name in IMAGES else OTHER_DEPTH
-            self._publishers[name] = node.create_publisher(kind, topic, depth)
+            self._publishers[name] = node.create_publisher(
+                kind,
+                topic,
+                depth,
+                qos_overriding_options=QoSOverridingOptions.with_default_policies(),
+            )
 
     def read_topics(self) -> set[str]:
         return {name for name, each in self._publishers.items() if each.get_subscription_count()}

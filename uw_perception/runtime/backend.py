@@ -24,8 +24,8 @@ class Backend(Protocol):
     def set_correction(self, correction: Floats) -> None:
         """Have the next two calls see the frame through this correction."""
 
-    def find_candidates(self, letterbox: Letterbox) -> Floats:
-        """The detector's rows, in its input's pixels."""
+    def find_candidates(self, letterbox: Letterbox, min_score: float) -> Floats:
+        """The detector's best rows, in its input's pixels. Any below `min_score` may be absent."""
 
     def enhanced_bgr(self) -> Pixels:
         """The corrected frame at full size."""

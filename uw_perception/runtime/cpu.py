@@ -1,6 +1,7 @@
 """The CPU back end: OpenVINO for the networks, and our own kernel for the correction."""
 
 from uw_perception.arrays import Floats, Pixels
+from uw_perception.detect.detections import best_candidates
 from uw_perception.detect.letterbox import Letterbox
 from uw_perception.enhance.kernel import CorrectionKernel
 from uw_perception.enhance.thumbnail import make_thumbnail
@@ -47,12 +48,12 @@ class CpuBackend:
     def set_correction(self, correction: Floats) -> None:
         self._correction = correction
 
-    def find_candidates(self, letterbox: Letterbox) -> Floats:
+    def find_candidates(self, letterbox: Letterbox, min_score: float) -> Floats:
         scaled_bgr = letterbox.scale(self._frame_bgr)
         if self._correction is not None:
             scaled_bgr = self._kernel.apply(scaled_bgr, self._correction)
         letterbox.paste(scaled_bgr, self._detector.input_bgr)
-        return self._detector.run()
+        return best_candidates(self._detector.run(), min_score)
 
     def enhanced_bgr(self) -> Pixels:
         assert self._correction is not None

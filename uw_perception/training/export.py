@@ -23,7 +23,7 @@ def export_graphs(net: Ssd | EnhancerNet, card: Card) -> dict[str, bytes]:
     if isinstance(net, Ssd):
         placed = {**frame, "placement": torch.tensor([width, height, 0.0])}
         return {
-            CPU_GRAPH: _to_onnx(graphs.CpuDetectGraph(net), frame, "candidates", any_size=False),
+            CPU_GRAPH: _to_onnx(graphs.CpuDetectGraph(net), frame, "boxes_scores", any_size=False),
             GPU_GRAPH: _to_onnx(graphs.GpuDetectGraph(net, (width, height)), placed, "candidates"),
         }
     corrected = {**frame, "correction": torch.zeros(1, CORRECTION_LENGTH)}

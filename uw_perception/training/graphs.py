@@ -46,27 +46,31 @@ class ApplyGraph(nn.Module):
         return (enhanced * 255 + 0.5).permute(0, 2, 3, 1).to(torch.uint8)
 
 
-def _top_candidates(net: Ssd, images_bgr: Tensor) -> Tensor:
-    """A fixed number of rows: NMS in the graph would rule out CUDA graphs."""
+def _boxes_and_scores(net: Ssd, images_bgr: Tensor) -> tuple[Tensor, Tensor]:
     output = net(images_bgr)
     scores = output.logits[0].softmax(-1)[:, 1:]
+    return decode_xyxy(output.offsets[0], output.defaults_cxcywh), scores
+
+
+def _top_candidates(net: Ssd, images_bgr: Tensor) -> Tensor:
+    """A fixed number of rows: NMS in the graph would rule out CUDA graphs."""
+    boxes_xyxy, scores = _boxes_and_scores(net, images_bgr)
     class_count = int(scores.shape[1])
     best_scores, best = scores.flatten().topk(CANDIDATE_COUNT)
     rows = torch.div(best, class_count, rounding_mode="trunc")
-    boxes_xyxy = decode_xyxy(output.offsets[0], output.defaults_cxcywh)[rows]
     class_ids = (best - rows * class_count).float()
-    return torch.cat([boxes_xyxy, best_scores[:, None], class_ids[:, None]], 1)[None]
+    return torch.cat([boxes_xyxy[rows], best_scores[:, None], class_ids[:, None]], 1)[None]
 
 
 class CpuDetectGraph(nn.Module):
-    """Takes a frame that is already letterboxed."""
+    """Takes a letterboxed frame, and gives every box with its scores: sorting them is slow."""
 
     def __init__(self, net: Ssd) -> None:
         super().__init__()
         self.net = net
 
     def forward(self, frame_bgr: Tensor) -> Tensor:
-        return _top_candidates(self.net, _planes(frame_bgr))
+        return torch.cat(_boxes_and_scores(self.net, _planes(frame_bgr)), 1)[None]
 
 
 class GpuDetectGraph(nn.Module):

@@ -57,7 +57,7 @@ class TensorRtBackend:
         )
         self._seen = self._enhanced
 
-    def find_candidates(self, letterbox: Letterbox) -> Floats:
+    def find_candidates(self, letterbox: Letterbox, min_score: float) -> Floats:
         self._placement.upload(np.array([*letterbox.content_wh, letterbox.transposed]))
         self._engines["detect"].enqueue(
             frame_bgr=self._seen, placement=self._placement, candidates=self._candidates

@@ -32,7 +32,7 @@ def check_agreement(
         _check_pixels(backend.enhanced_bgr(), reference.enhanced_bgr())
     if detector:
         letterbox = Letterbox.fit(PROBE_WH, detector.card.input_wh)
-        found, expected = backend.find_candidates(letterbox), reference.find_candidates(letterbox)
+        found, expected = (each.find_candidates(letterbox, 0.0) for each in (backend, reference))
         _check_boxes(expected, found)
         _check_boxes(found, expected)
 
