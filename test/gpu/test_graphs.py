@@ -1,10 +1,16 @@
 """Each shipped graph compiles for TensorRT, and computes what its torch definition does."""
 
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import cv2
 import numpy as np
 import onnx
 import pytest
 import torch
+from support.commands import ROOT, wait_until
 from support.fake_gpu import open_session
 
 from uw_perception.detect.detections import best_candidates
@@ -40,6 +46,27 @@ def compiler():
 )
 def test_it_compiles(compiler, model, name):
     assert len(build_plan(model.read(name), compiler)) > 1000
+
+
+def test_a_signal_ends_a_build_and_its_child_without_a_traceback(tmp_path):
+    (tmp_path / "slow.py").write_text(
+        "import os, time; open(__file__ + '.pid', 'w').write(str(os.getpid())); time.sleep(99)"
+    )
+    program = """if True:
+        from uw_perception.interrupts import exit_after
+        from uw_perception.runtime.tensorrt.builder import build_plan
+        exit_after(lambda: build_plan(b"", "slow"), 130)"""
+    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+    with subprocess.Popen(
+        [sys.executable, "-c", program], cwd=ROOT, env=environment, stderr=subprocess.PIPE
+    ) as process:
+        child = wait_until(
+            lambda: "".join(p.read_text() for p in tmp_path.glob("*.pid")), "the build"
+        )
+        process.terminate()
+        assert (process.stderr.read(), process.wait()) == (b"", 130)
+    status = Path("/proc", child, "status")
+    wait_until(lambda: not status.exists() or "zombie" in status.read_text(), "the child to end")
 
 
 def test_the_compiler_can_refuse(compiler):

@@ -69,6 +69,26 @@ def test_the_camera_may_restart_with_another_qos_or_type(peer, camera):
         peer.node.destroy_publisher(publisher)
 
 
+def test_tracks_start_afresh_after_a_jump_a_gap_or_a_new_size(peer, camera):
+    found, publisher, seen = peer.read(Detection2DArray, "/uw/detections"), peer.camera(), set()
+    scene_bgr = camera.view(0).image_bgr
+    for second, image_bgr in [
+        (50, scene_bgr),
+        (20, scene_bgr),
+        (90, scene_bgr),
+        (91, scene_bgr[:333, :601]),
+    ]:
+        answers = []
+        # A frame that has to be repeated resets the tracks, so this may take more than four.
+        while not (answers and any(d.id for d in answers[-1].detections)):
+            message = to_image(header(second, nanosecond=len(answers) * 2 * 10**7), image_bgr)
+            answers += peer.ask(publisher, message, found)
+        assert not any(d.id for d in answers[0].detections)
+        ids = {d.id for d in answers[-1].detections} - {""}
+        assert not ids & seen
+        seen |= ids
+
+
 def test_an_empty_scene_with_an_empty_header_gets_an_empty_array(peer):
     found = peer.read(Detection2DArray, "/uw/detections")
     black = to_image(Header(), np.zeros((16, 16, 3), np.uint8))

@@ -89,7 +89,8 @@ class Peer:
             found = [[m for m in reader if m.header == message.header] for reader in readers]
             return all(found) and [each[0] for each in found]
 
-        timer = self.node.create_timer(0.2, lambda: camera.publish(message))
+        camera.publish(message)
+        timer = self.node.create_timer(0.5, lambda: camera.publish(message))
         try:
             return self.until(answers, f"answers to {message.header}")
         finally:

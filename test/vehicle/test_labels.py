@@ -44,6 +44,9 @@ def test_every_format_gives_the_same_box_to_scoring_and_training(tmp_path, name,
     (tmp_path / name).write_text(text, encoding="utf-8")
     (tmp_path / "classes.txt").write_text("fish\r\nCrab\r\n\r\n")
     (tmp_path / "a.jpg").touch()
+    (tmp_path / "README.dataset.txt").write_text("Exported today")
+    if name == "a.txt":
+        (tmp_path / "notes.json").write_text("{}")
     (item,) = read_labels(tmp_path).by_name.values()
     assert [box.label for box in item.boxes] == ["Crab"]
     assert item.boxes_xyxy((100, 50)).tolist() == [[10, 20, 30, 40]]

@@ -38,6 +38,9 @@ def read_labels(location: Path, fallback_classes: Sequence[str] = ()) -> Labels:
     )
     if xml:
         return read_voc(root, xml)
+    # Exporters put a README beside COCO's file, and a notes.json beside YOLO's.
+    if sum(not path.name.lower().startswith("readme.") for path in text) > len(coco):
+        coco = []
     if len(coco) > 1:
         raise InputError(f"{location} has several COCO files; give one, such as {coco[0]}.")
     if coco:

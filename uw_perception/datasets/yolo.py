@@ -17,7 +17,7 @@ MAX_FRACTION = 1.5
 DESCRIPTION_NAMES = ("data.yaml", "data.yml", "dataset.yaml")
 CLASS_LIST_NAMES = ("classes.txt", "obj.names")
 # Text files that exporters put beside the labels.
-NOT_LABELS = ("classes.", "readme", "license", "train.", "val.", "valid.", "test.")
+NOT_LABELS = ("classes.", "readme.", "license.", "train.", "val.", "valid.", "test.")
 
 
 def find_description(location: Path) -> Path | None:

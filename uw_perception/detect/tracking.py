@@ -142,6 +142,6 @@ def _corrected(states: Floats, boxes: Floats, unseen_s: Floats, hits: Floats) ->
     # Half the least-squares gain, as two jittering boxes say little about speed.
     velocity_gains = np.maximum(3 / (n * (n + 1)), VELOCITY_GAIN) / unseen_s[:, None].clip(1e-3)
     moves = errors[:, :2]
-    return states + np.hstack(
-        [position_gains * moves, POSITION_GAIN * errors[:, 2:], velocity_gains * moves]
-    )
+    steps = [position_gains * moves, POSITION_GAIN * errors[:, 2:], velocity_gains * moves]
+    corrected: Floats = states + np.hstack(steps)
+    return corrected

@@ -32,6 +32,7 @@ class Picture:
 class Ranked(NamedTuple):
     # The strength of the evidence (labels, a reference, neither), then how bad it is.
     badness: tuple[int, float]
+    scene: object
     picture: Picture
 
 
@@ -40,11 +41,17 @@ class Gallery:
     samples: list[Picture] = field(default_factory=list)
     worst: list[Ranked] = field(default_factory=list)
 
-    def consider(self, badness: tuple[int, float], make: Callable[[], Picture]) -> None:
-        if len(self.worst) < WORST_COUNT or badness > self.worst[-1].badness:
-            self.worst = sorted(
-                [*self.worst, Ranked(badness, make())], key=lambda r: r.badness, reverse=True
-            )[:WORST_COUNT]
+    def consider(
+        self, badness: tuple[int, float], scene: object, make: Callable[[], Picture]
+    ) -> None:
+        """Only the worst frame of each scene is kept."""
+        rivals = [each for each in self.worst if each.scene == scene] or self.worst[
+            WORST_COUNT - 1 :
+        ]
+        if all(badness > each.badness for each in rivals):
+            self.worst = [each for each in self.worst if each not in rivals]
+            self.worst.append(Ranked(badness, scene, make()))
+            self.worst.sort(key=lambda each: each.badness, reverse=True)
 
 
 def preview_jpeg(image_bgr: Pixels) -> bytes:

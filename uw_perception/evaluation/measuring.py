@@ -28,6 +28,8 @@ EXACT_MATCH_DB = 100.0
 # Neighbouring frames score alike, and UIQM costs more than the pipeline does.
 QUALITY_INTERVAL_S = 0.5
 SAMPLES_PER_INPUT = 3
+# Frames this close show the same animals, so they are not separate evidence.
+SCENE_S = 2.0
 
 
 class Measurer:
@@ -95,7 +97,8 @@ class Measurer:
         name = self._settings.featured
         if ranking := _badness(rows[name]):
             parts = (featured_bgr, found[name], truth, matches.get(name), ranking[1])
-            replay.gallery.consider(ranking[0], partial(self._picture, frame, *parts))
+            scene = frame.name if frame.time_s is None else frame.time_s // SCENE_S
+            replay.gallery.consider(ranking[0], scene, partial(self._picture, frame, *parts))
 
     def _truth(self, frame: Frame, raw_bgr: Pixels) -> Truth | None:
         annotation = self._job.labels.find(frame.name, frame.stamp_ns)

@@ -11,13 +11,11 @@ from uw_perception.evaluation import metrics, streams
 from uw_perception.evaluation.bootstrap import RESAMPLES, paired_interval
 from uw_perception.evaluation.detection.scores import DetectionScores, mean_of_known
 from uw_perception.evaluation.job import RAW, RECORDED, Replay, Settings
-from uw_perception.evaluation.measuring import EXACT_MATCH_DB, LOWEST_SCORE
+from uw_perception.evaluation.measuring import EXACT_MATCH_DB, LOWEST_SCORE, SCENE_S
 
 QUALITY = ("mse", "psnr", "ssim", "pcqi", "uiqm", "uicm", "uism", "uiconm", "uciqe")
 COMPARED = ("psnr", "ssim", "pcqi", "uiqm", "uciqe", "detections")
 STAGES = ("decode", "load", "predict", "apply", "detect", "select", "track", "total")
-# Frames this close show the same animals, so they are not separate evidence.
-GROUP_S = 2.0
 METHODS = {
     **metrics.VARIANTS,
     "voc_ap50": f"Pascal VOC at IoU 0.5, area under all points, scores from {LOWEST_SCORE}",
@@ -29,7 +27,7 @@ METHODS = {
     "dropped": "replayed times against the stamps, newest frame first; recorded: no answer",
     "latency_ms": "replayed: decoding and the pipeline, with no transport; recorded: from the "
     "frame's stamp to the answer's recording, or from the frame's recording if the clocks differ",
-    "versus_raw": f"paired bootstrap, {RESAMPLES} draws of images or of {GROUP_S:g} s of a stream; "
+    "versus_raw": f"paired bootstrap, {RESAMPLES} draws of images or of {SCENE_S:g} s of a stream; "
     "95% percentile intervals, widened for the number of enhancers (Bonferroni)",
 }
 
@@ -100,7 +98,7 @@ def _groups(replays: Sequence[Replay]) -> Ints:
     groups = [np.array([-1])]
     for replay in replays:
         times_s = replay.frames["time_s"]
-        own = streams.elapsed_s(times_s) // GROUP_S if replay.is_stream else np.arange(len(times_s))
+        own = streams.elapsed_s(times_s) // SCENE_S if replay.is_stream else np.arange(len(times_s))
         groups.append(groups[-1][-1] + 1 + own.astype(int))
     return np.concatenate(groups[1:])
 

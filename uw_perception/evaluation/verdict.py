@@ -99,5 +99,7 @@ def _pace(results: Results) -> Iterator[str]:
             continue
         pace = "keeps up" if stream["dropped_percent"] <= KEEPS_UP_PERCENT else "falls behind"
         shared = " while other inputs shared it" if results["settings"]["parallel"] else ""
-        at_rate = f"{name} {pace} at {stream['camera_hz']:.0f} Hz"
-        yield f"On this machine{shared}, {at_rate}: {', '.join(facts)}."
+        rate = (
+            f"{stream['camera_hz']:.0f} Hz" if len(results["inputs"]) == 1 else "each camera's rate"
+        )
+        yield f"On this machine{shared}, {name} {pace} at {rate}: {', '.join(facts)}."
