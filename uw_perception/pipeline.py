@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -82,14 +82,19 @@ class Pipeline:
         check_pixels(image_bgr)
         if stamp_s is not None and not math.isfinite(stamp_s):
             raise FrameError(f"A frame's stamp must be a finite number of seconds, not {stamp_s}.")
+        if image_bgr.size == 3:
+            # OpenCV 4.5 cannot resize a lone pixel.
+            pair = self.process(
+                image_bgr.repeat(2, 1), want_image=want_image, want_detections=False
+            )
+            return replace(pair, enhanced_bgr=pair.enhanced_bgr[:, :1])
         backend, stream = self._backend, stream or self.stream
         height, width = image_bgr.shape[:2]
         stage_ms: dict[str, float] = {}
         enhanced_bgr, detections = np.empty((0, 0, 3), np.uint8), Detections()
         with self._lock:
             with _timed(stage_ms, "load"):
-                # This also mends a lone row's odd stride, which OpenCV 4.5 refuses.
-                image_bgr = image_bgr.ravel().reshape(height, width, 3)
+                image_bgr = np.ascontiguousarray(image_bgr)
                 backend.set_frame(image_bgr)
             if self.enhancer:
                 with _timed(stage_ms, "predict"):

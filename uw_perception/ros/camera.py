@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import cv2
 from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo
 
@@ -112,11 +113,11 @@ class Camera:
                     read, header, result, self._info, pipeline.classes, self._values
                 )
                 self.vitals.add_done(arrived_s, started_s)
-        except FrameError as error:
+            if self._inspections.admits(arrived_s, INSPECTION_HZ):
+                self.vitals.inspect(image_bgr, self.stream.mask.clear if self.stream.mask else None)
+        # What OpenCV makes of a freak frame is no reason to start the node again.
+        except (FrameError, cv2.error) as error:
             self.vitals.add_bad(error)
-            return
-        if self._inspections.admits(arrived_s, INSPECTION_HZ):
-            self.vitals.inspect(image_bgr, self.stream.mask.clear if self.stream.mask else None)
 
     def publish_positions(self) -> None:
         for placed in self._locator.take_placed():
