@@ -110,13 +110,15 @@ def main() -> None:
             rig.run_for(1)
             if not node.is_running():
                 sys.exit("The node died.")
-            memory_mb.append(node.memory_info().rss / 1e6)
+            # Its own pages: the kernel may drop libraries' at any time, which would hide a leak.
+            memory = node.memory_info()
+            memory_mb.append((memory.rss - memory.shared) / 1e6)
         for topic in OUTPUTS:
             note(topic, None)
             print(f"{topic}: {counts[topic] - 1} of {camera.sent}, gap ≤ {longest_s[topic]:.2f} s")
     # Each stretch holds every resolution.
     _, warm, *_, last = map(np.median, np.array_split(memory_mb, round(1 / WARM_UP_SHARE)))
-    print(f"Memory: {warm:.0f} MB after warm-up, {last:.0f} MB at the end ({last / warm - 1:+.1%})")
+    print(f"Heap: {warm:.0f} MB after warm-up, {last:.0f} MB at the end ({last / warm - 1:+.1%})")
     sys.exit(max(longest_s.values()) > STALL_S or bool(last / warm - 1 > MAX_GROWTH))
 
 
