@@ -44,3 +44,11 @@ def test_it_runs_with_its_models(home, camera, source):
     )  # fmt: skip
     assert "[train]" in training.stderr
     call("venv/bin/pip", "uninstall", "-qy", "uw_perception", cwd=home)
+
+
+def test_the_eval_extra_writes_a_report(home, camera):
+    call("venv/bin/pip", "install", "-q", f"{next(home.glob('*.whl'))}[eval]", cwd=home)
+    cv2.imwrite(str(home / "frame.png"), camera.view(0).image_bgr)
+    call("venv/bin/uw", "eval", "frame.png", "--out", "report", cwd=home)
+    assert "Verdict" in (home / "report/report.html").read_text()
+    assert "torch" not in call("venv/bin/pip", "list", cwd=home)

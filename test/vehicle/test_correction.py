@@ -1,9 +1,13 @@
 import math
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support.commands import ROOT
 
 from uw_perception.enhance.correction import MAP_SIDE
 from uw_perception.enhance.kernel import CorrectionKernel
@@ -37,6 +41,28 @@ def test_the_neutral_correction_changes_nothing(width, height):
 def test_values_worked_by_hand(parts, expected_bgr):
     image_bgr = np.full((1080, 1920, 3), (51, 102, 204), np.uint8)
     assert (KERNEL.apply(image_bgr, correction(**parts)) == expected_bgr).all()
+
+
+def test_a_torn_compiler_cache_does_not_stop_the_vehicle(tmp_path):
+    def start():
+        program = (
+            "import uw_perception.enhance.kernel as k; print(len(k._compiled_rows().signatures))"
+        )
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+        return subprocess.run(
+            [sys.executable, "-c", program],
+            cwd=ROOT,
+            env=environment,
+            capture_output=True,
+            text=True,
+        )
+
+    assert not start().stderr
+    for path in tmp_path.rglob("*.nb?"):
+        path.write_bytes(b"")
+    again = start()
+    assert again.stdout == "1\n"
+    assert "cache cannot be used" in again.stderr
 
 
 def grey(level, side=4):

@@ -1,6 +1,9 @@
 """Applies a correction on the CPU, in one vectorised pass over the pixels."""
 
+import logging
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any
 
 import cv2
 import numba
@@ -9,6 +12,7 @@ import numpy as np
 from uw_perception.arrays import Floats, Pixels
 from uw_perception.enhance.correction import MAP_SIDE, split_corrections
 
+log = logging.getLogger(__name__)
 # Below this, waking another thread costs more than it saves.
 PIXELS_PER_THREAD = 400_000
 # The pass is bound by memory long before it has used a large machine's cores.
@@ -28,7 +32,6 @@ def _tone(y: np.float32, curve: tuple[np.float32, ...]) -> np.uint8:
     return np.uint8(min(max(level, _ZERO), _WHITE))
 
 
-@numba.njit(nogil=True, fastmath=True, cache=True)
 def _apply_rows(
     source: Pixels, out: Pixels, matrix: Floats, curves: Floats, maps: Floats, first: int, end: int
 ) -> None:
@@ -52,6 +55,19 @@ def _apply_rows(
             out_row[3 * x + 2] = _tone(red, red_curve)
 
 
+@cache
+def _compiled_rows() -> Any:
+    source = numba.types.Array(numba.uint8, 2, "C", readonly=True)
+    table, maps = numba.float32[:, ::1], numba.float32[:, :, ::1]
+    signature = numba.void(source, numba.uint8[:, ::1], table, table, maps, numba.intp, numba.intp)
+    try:
+        return numba.njit(signature, nogil=True, fastmath=True, cache=True)(_apply_rows)
+    # A read-only or full disk, or a cache file that a power cut tore, each fail in their own way.
+    except Exception as error:
+        log.warning("Numba's cache cannot be used, so each start takes a second more: %r", error)
+        return numba.njit(signature, nogil=True, fastmath=True)(_apply_rows)
+
+
 class CorrectionKernel:
     def __init__(self, threads: int = 0) -> None:
         self._threads = min(threads or max(cv2.getNumThreads(), 1), MAX_THREADS)
@@ -66,17 +82,16 @@ class CorrectionKernel:
         wide_maps = cv2.resize(rows, (width, len(rows))).reshape(MAP_SIDE, 12, width)
         polynomials = (curves @ _EXPAND_CURVE + _STRAIGHT_CURVE) * _WHITE
         source = np.ascontiguousarray(image_bgr).reshape(height, -1)
-        # Numba compiles once for writable arrays and again for read-only ones, such as messages.
-        source.flags.writeable = False
         out = np.empty_like(source)
         shared = (source, out, matrix / _WHITE, polynomials, wide_maps)
 
+        apply_rows = _compiled_rows()
         bands = min(self._threads, max(height * width // PIXELS_PER_THREAD, 1))
         edges = [height * i // bands for i in range(bands + 1)]
         others = [
-            self._pool.submit(_apply_rows, *shared, *edges[i : i + 2]) for i in range(1, bands)
+            self._pool.submit(apply_rows, *shared, *edges[i : i + 2]) for i in range(1, bands)
         ]
-        _apply_rows(*shared, *edges[:2])
+        apply_rows(*shared, *edges[:2])
         for band in others:
             band.result()
         return out.reshape(height, width, 3)
