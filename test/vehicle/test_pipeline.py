@@ -128,3 +128,9 @@ def test_signals_arrive_after_pipelines_end_in_any_order():
         signal.raise_signal(signal.SIGINT)
     """
     assert subprocess.check_output([sys.executable, "-c", program], cwd=ROOT).startswith(b"2 ")
+
+
+def test_it_starts_when_held_to_avx2(monkeypatch):
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
+    command = [sys.executable, "-m", "uw_perception", "doctor"]
+    assert "objects in a simulated frame" in subprocess.check_output(command, cwd=ROOT, text=True)

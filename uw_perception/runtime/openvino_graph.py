@@ -41,7 +41,12 @@ class OpenVinoGraph:
             # The camera driver and the rest of the vehicle share these cores.
             "ENABLE_CPU_PINNING": False,
         }
-        compiled = core.compile_model(core.read_model(onnx), "CPU", settings)
+        try:
+            compiled = core.compile_model(core.read_model(onnx), "CPU", settings)
+        except RuntimeError:
+            # OpenVINO offers bf16 even where ONEDNN_MAX_CPU_ISA has ruled its kernels out.
+            settings["INFERENCE_PRECISION_HINT"] = "f32"
+            compiled = core.compile_model(core.read_model(onnx), "CPU", settings)
         self._request = compiled.create_infer_request()
         # Callers write straight into the runtime's own buffer.
         self.input_bgr: Pixels = self._request.get_input_tensor().data[0]
