@@ -119,6 +119,10 @@ class Pipeline:
                         detections = stream.track(detections, image_bgr, stamp_s)
         return Result(enhanced_bgr, detections, stage_ms)
 
+    def warm_up(self) -> None:
+        """The first frame pays for compiling and allocating, which a real one should not."""
+        self.process(np.zeros((64, 64, 3), np.uint8), 0.0, stream=Stream())
+
     def _select(self, candidates: Floats, letterbox: Letterbox, stream: Stream) -> Detections:
         min_scores = [self.class_scores.get(name, self.min_score) for name in self.classes]
         limits = (min_scores, self.suppression_iou, self.max_detections)

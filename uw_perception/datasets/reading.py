@@ -1,6 +1,5 @@
 """Labels and labelled datasets, in whichever format they come."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,8 +11,6 @@ from uw_perception.datasets.names import match_names
 from uw_perception.datasets.voc import read_voc
 from uw_perception.errors import InputError
 from uw_perception.frames.images import list_files, list_images
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)

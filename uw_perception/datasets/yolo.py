@@ -58,7 +58,8 @@ def read_yolo_labels(root: Path, files: Sequence[Path], classes: tuple[str, ...]
 
 def read_split(description_path: Path, split: str) -> list[tuple[Path, Annotation]]:
     """By the layout's convention, an image with no label file has no objects."""
-    description, classes = _read_description(description_path), read_classes(description_path)
+    description = _read_description(description_path)
+    classes = _class_names(description["names"], description_path)
     root, entries = description_path.resolve().parent, description.get(split)
     if not entries:
         raise InputError(f"{description_path} has no '{split}' entry.")

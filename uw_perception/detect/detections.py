@@ -85,6 +85,7 @@ def select_detections(
     max_count: int = MAX_DETECTIONS,
 ) -> Detections:
     """`min_scores` has one for each class."""
+    # This first pass also drops rows of NaN, whose class is no index.
     candidates = candidates[candidates[:, 4] >= min(min_scores)]
     candidates = candidates[candidates[:, 4] >= np.take(min_scores, candidates[:, 5].astype(int))]
     visible_xyxy = candidates[:, :4].clip(0, letterbox.content_wh * 2)

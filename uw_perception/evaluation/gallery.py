@@ -4,10 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import cv2
-
 from uw_perception.arrays import Pixels
 from uw_perception.frames.encodings import encode
+from uw_perception.frames.images import shrink_to
 
 WORST_COUNT = 6
 PREVIEW_SIDE_PX = 800
@@ -55,7 +54,5 @@ class Gallery:
 
 
 def preview_jpeg(image_bgr: Pixels) -> bytes:
-    scale = min(PREVIEW_SIDE_PX / max(image_bgr.shape), 1)
-    size_wh = [max(round(side * scale), 1) for side in image_bgr.shape[1::-1]]
-    small_bgr = cv2.resize(image_bgr, size_wh, interpolation=cv2.INTER_AREA)
+    small_bgr, _ = shrink_to(image_bgr, PREVIEW_SIDE_PX)
     return encode(small_bgr, ".jpg", JPEG_QUALITY).tobytes()

@@ -16,6 +16,7 @@ from uw_perception.evaluation import metrics
 from uw_perception.evaluation.detection.matching import FrameMatch, Matcher, Outcome, Truth
 from uw_perception.evaluation.gallery import DrawnBox, Picture, preview_jpeg
 from uw_perception.evaluation.job import RECORDED, Job, Replay, Settings, Variant
+from uw_perception.evaluation.metrics.checks import checked
 from uw_perception.evaluation.recorded import RecordedAnswers
 from uw_perception.frames.frame import Frame
 from uw_perception.frames.images import read_image_bgr
@@ -113,7 +114,7 @@ class Measurer:
             return None
         try:
             reference_bgr = read_image_bgr(path)
-            metrics.mse(reference_bgr, raw_bgr)
+            checked(reference_bgr, raw_bgr)
         except FrameError as error:
             log.warning("Frame %s is not compared with %s. %s", frame.name, path.name, error)
             return None

@@ -5,8 +5,6 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from uw_perception.errors import FrameError, InputError, UwError
 from uw_perception.evaluation.job import Job, Replay, Settings
 from uw_perception.evaluation.measuring import Measurer
@@ -62,8 +60,7 @@ def _replay(job: Job, settings: Settings, link: Link, replay: Replay) -> None:
             )
             pipelines[name], replay.backend = stack.enter_context(pipeline), pipeline.backend
             pipeline.stream = Stream(min_track_score=settings.min_score)
-            # As in the node, so that loading is not timed as the first frame.
-            pipeline.process(np.zeros((64, 64, 3), np.uint8), 0.0, stream=Stream())
+            pipeline.warm_up()
         measurer, skipped = Measurer(job, settings, pipelines, answers, replay), SkippedFrames()
         unreported, reported_at_s = 0, time.monotonic()
         for frame in source.frames():

@@ -4,6 +4,8 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
+import cv2
+
 from uw_perception.arrays import Pixels
 from uw_perception.errors import FrameError
 from uw_perception.frames.encodings import Decoder
@@ -31,6 +33,13 @@ def list_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
 
 def list_images(folder: Path) -> list[Path]:
     return list_files(folder, IMAGE_SUFFIXES)
+
+
+def shrink_to(image_bgr: Pixels, side_px: int) -> tuple[Pixels, float]:
+    """A copy whose longer side is at most `side_px`, and its scale."""
+    scale = min(side_px / max(image_bgr.shape[:2]), 1)
+    size_wh = [max(round(side * scale), 1) for side in image_bgr.shape[1::-1]]
+    return cv2.resize(image_bgr, size_wh, interpolation=cv2.INTER_AREA), scale
 
 
 def read_image_bgr(path: Path) -> Pixels:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import cv2
 from rclpy.node import Node
 from rclpy.qos_overriding_options import QoSOverridingOptions
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image, PointCloud2
@@ -14,6 +13,7 @@ from vision_msgs.msg import Detection2DArray, Detection3DArray
 from visualization_msgs.msg import MarkerArray
 
 from uw_perception.detect.drawing import draw_detections
+from uw_perception.frames.images import shrink_to
 from uw_perception.pipeline import Result
 from uw_perception.ros.messages import (
     IMAGE_DEPTH,
@@ -85,9 +85,7 @@ class Outputs:
             self.publish(ANNOTATED, to_image(header, draw_detections(image_bgr, found, classes)))
         if PREVIEW in read:
             # Drawn after shrinking, so that the text stays legible.
-            scale = min(values["preview_side_px"] / max(image_bgr.shape[:2]), 1)
-            size_wh = [max(round(side * scale), 1) for side in image_bgr.shape[1::-1]]
-            small_bgr = cv2.resize(image_bgr, size_wh, interpolation=cv2.INTER_AREA)
+            small_bgr, scale = shrink_to(image_bgr, values["preview_side_px"])
             small_bgr = draw_detections(
                 small_bgr, replace(found, boxes_xyxy=found.boxes_xyxy * scale), classes
             )

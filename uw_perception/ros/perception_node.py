@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 import cv2
-import numpy as np
 from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.msg import SetParametersResult
 from rclpy.impl.implementation_singleton import rclpy_implementation
@@ -23,7 +22,6 @@ from uw_perception.ros.links import POLL_INTERVAL_S
 from uw_perception.ros.spinning import Closing
 from uw_perception.ros.transforms import Transforms
 from uw_perception.ros.worker import Worker
-from uw_perception.stream import Stream
 
 REPORT_INTERVAL_S = 1.0
 POSITION_INTERVAL_S = 0.01
@@ -98,8 +96,7 @@ class PerceptionNode(Closing, LifecycleNode):  # type: ignore[misc]
             )
             with self._worker.loading():
                 new = Pipeline(enhancer, detector, values["backend"], threads=values["threads"])
-                # The first frame pays for compiling and allocating, which a real one should not.
-                new.process(np.zeros((64, 64, 3), np.uint8), 0.0, stream=Stream())
+                new.warm_up()
         if new:
             try:
                 new.class_scores = settings.class_scores(values, new.classes)

@@ -57,7 +57,7 @@ class ReplayNode(Closing, Node):  # type: ignore[misc]
             yield 0.05
         yield SETTLE_S
         while True:
-            previous, published = None, False
+            previous = None
             for frame in self._source.frames():
                 try:
                     message = to_image(Header(frame_id=frame.frame_id), frame.decode_bgr())
@@ -68,8 +68,8 @@ class ReplayNode(Closing, Node):  # type: ignore[misc]
                 yield self._interval_s(previous, frame)
                 self._stamp(message.header, frame)
                 self._publisher.publish(message)
-                previous, published = frame, True
-            if not published:
+                previous = frame
+            if previous is None:
                 raise InputError(f"No frame of {self._location} could be used.")
             if not self._loop:
                 break

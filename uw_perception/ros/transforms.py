@@ -9,6 +9,7 @@ from tf2_ros import Buffer, TransformException, TransformListener
 
 from uw_perception.detect.positions import Pose
 from uw_perception.errors import PositionError
+from uw_perception.frames.frame import header_stamp_ns
 
 
 class Transforms:
@@ -32,7 +33,7 @@ class Transforms:
         if not parent or parent == header.frame_id:
             return Transform()
         try:
-            stamp = Time(nanoseconds=header.stamp.sec * 10**9 + header.stamp.nanosec)
+            stamp = Time(nanoseconds=header_stamp_ns(header))
             return self._buffer.lookup_transform(parent, header.frame_id, stamp).transform
         except (TransformException, ValueError) as error:
             raise PositionError(
