@@ -17,6 +17,12 @@ from std_msgs.msg import Header
 
 from support.commands import wait_until
 
+# `launch` keeps Python's own Ctrl-C handler and ignores what it raises. If that lands in a
+# finaliser, Python prints it. A node's lines start with its name, so they never match.
+SWALLOWED_BY_LAUNCH = re.compile(
+    r"^Exception ignored in.*\nTraceback.*\n(?:  .*\n)+KeyboardInterrupt.*\n", re.MULTILINE
+)
+
 
 class Launch:
     def __init__(self, log_path, arguments):
@@ -46,7 +52,7 @@ class Launch:
         """As a terminal's Ctrl-C does, to every process of the launch."""
         with suppress(ProcessLookupError):
             os.killpg(self.process.pid, signal.SIGINT)
-        return self.wait()
+        return SWALLOWED_BY_LAUNCH.sub("", self.wait())
 
 
 @contextmanager
