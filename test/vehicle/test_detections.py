@@ -75,6 +75,9 @@ def test_picking_pixels_is_the_bilinear_resize(ratio):
 
 
 def test_logits_become_scores_against_a_background_of_zero():
-    rows = np.float32([[0, 0, 9, 9, np.log(6), np.log(3)], [0, 0, 5, 5, -9, -9]])
-    assert score_logits(rows, 0.25)[:, 3:].ravel() == pytest.approx([9, 0.6, 0, 9, 0.3, 1])
-    assert [len(score_logits(rows, least)) for least in (0, 0.5, 1)] == [4, 1, 0]
+    rows = np.float32([[0, 0, 1, 1, -9, -9], [10, 20, *np.log([4, 8, 6, 3])]])
+    assert score_logits(rows.copy(), 0.25).tolist() == [
+        pytest.approx([8, 16, 12, 24, 0.6, 0]),
+        pytest.approx([8, 16, 12, 24, 0.3, 1]),
+    ]
+    assert [len(score_logits(rows.copy(), least)) for least in (0, 0.5, 1)] == [4, 1, 0]

@@ -2,7 +2,6 @@
 
 import argparse
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -23,7 +22,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from uw_perception.detect.letterbox import scale_to
-    from uw_perception.files import write_atomically
     from uw_perception.frames.sampling import sample_footage
     from uw_perception.pipeline import Pipeline
     from uw_perception.runtime.models import INT8_GRAPH, Model, read_card
@@ -33,7 +31,7 @@ def run(arguments: argparse.Namespace) -> None:
     a = arguments
     if a.out and any(a.out.glob("*")):
         raise InputError(f"{a.out} is not empty; choose another --out.")
-    model, frames_bgr, int8 = Model(a.model, read_card(a.model)), [], None
+    model, frames_bgr, int8 = Model(a.model, read_card(a.model)), [], b""
     if a.calibrate:
         if model.card.kind != "detector":
             raise InputError("--calibrate is for a detector.")
@@ -46,11 +44,7 @@ def run(arguments: argparse.Namespace) -> None:
         with suppress(ModelError):
             int8 = model.read(INT8_GRAPH)
     out = a.out or model.folder
-    card = save_model(load_net(model), model.card, out, frames_bgr)
-    if int8:
-        write_atomically(out / INT8_GRAPH, int8)
-        card = replace(card, sha256=card.sha256 | {INT8_GRAPH: model.card.sha256[INT8_GRAPH]})
-        card.write(out)
+    card = save_model(load_net(model), model.card, out, frames_bgr, int8)
     print(f"Wrote {', '.join(card.graphs) or 'the weights'} to {out}")
     if card.kind == "detector" and INT8_GRAPH not in card.graphs:
         print("It has no INT8 graph, so it runs more slowly on x86; --calibrate makes one.")

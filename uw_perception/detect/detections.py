@@ -18,6 +18,8 @@ SUPPRESSION_IOU = 0.55
 VOTING_SHARE, VOTING_IOU = 0.5, 0.6
 # A box that lies in the letterbox's padding is clipped to almost nothing.
 MIN_SHARE_IN_FRAME = 0.25
+# Keeps the area of a barely trained detector's box finite.
+MAX_LOG_PX = 10.0
 
 
 @dataclass(frozen=True)
@@ -79,15 +81,37 @@ def best_candidates(boxes_scores: Floats, min_score: float) -> Floats:
     return np.column_stack([boxes_scores[rows, :4], scores[best], class_ids.astype(np.float32)])
 
 
-def score_logits(boxes_logits: Floats, min_score: float) -> Floats:
-    """As `best_candidates`, from the SSD's logits, beside which the background's is zero."""
+def score_logits(rows: Floats, min_score: float) -> Floats:
+    """As `best_candidates`, from the SSD's rows, which this overwrites.
+
+    Each has a centre, the logs of a width and a height, and logits; the background's is zero.
+    """
     # No class can score more than it would against the background alone.
     least = math.log(max(min_score, 1e-30) / max(1 - min_score, 1e-30))
-    hopeful = np.flatnonzero(boxes_logits[:, 4:] >= least) // (boxes_logits.shape[1] - 4)
-    rows = boxes_logits[np.unique(hopeful)]
-    odds = np.exp(np.minimum(rows[:, 4:], 60))
-    rows[:, 4:] = odds / (1 + odds.sum(1, keepdims=True))
-    return best_candidates(rows, min_score)
+    return best_candidates(rows[: _decode_hopeful(rows, least)], min_score)
+
+
+@kernel()
+def _decode_hopeful(rows: Floats, least_logit: float) -> int:
+    """Moves those rows to the front, as corners and scores, and counts them."""
+    count = 0
+    for i in range(len(rows)):
+        hopeful = False
+        for k in range(4, rows.shape[1]):
+            hopeful |= rows[i, k] >= least_logit
+        if not hopeful:
+            continue
+        for axis in range(2):
+            centre, half = rows[i, axis], math.exp(min(rows[i, 2 + axis], MAX_LOG_PX)) / 2
+            rows[count, axis], rows[count, 2 + axis] = centre - half, centre + half
+        total = 1.0
+        for k in range(4, rows.shape[1]):
+            rows[count, k] = math.exp(min(rows[i, k], 60))
+            total += rows[count, k]
+        for k in range(4, rows.shape[1]):
+            rows[count, k] /= total
+        count += 1
+    return count
 
 
 @kernel()

@@ -7,8 +7,25 @@ import cv2
 import numpy as np
 
 from uw_perception.arrays import Floats, Pixels
+from uw_perception.compiling import flat_rows, kernel
 
 PAD_LEVEL = 128
+
+
+@kernel()
+def _pick_thirds(rows: Pixels, out: Pixels) -> None:
+    """The middle pixel of each 3×3. Steps of three vectorise, and one step of nine does not."""
+    width = rows.shape[1] // 3
+    planes = np.empty((3, width), np.uint8)
+    blue, green, red = planes[0], planes[1], planes[2]
+    for y in range(len(out)):
+        row, out_row = rows[3 * y + 1], out[y]
+        for x in range(width):
+            blue[x], green[x], red[x] = row[3 * x], row[3 * x + 1], row[3 * x + 2]
+        for x in range(width // 3):
+            middle = 3 * x + 1
+            out_row[3 * x], out_row[3 * x + 1] = blue[middle], green[middle]
+            out_row[3 * x + 2] = red[middle]
 
 
 @dataclass(frozen=True)
@@ -39,19 +56,19 @@ class Letterbox:
         return self.scaled_wh[::-1] if self.transposed else self.scaled_wh
 
     @property
-    def stride(self) -> int | None:
-        """At an odd whole ratio, as from 1080p, a bilinear resize only picks every n-th pixel."""
-        ratio = self.frame_wh[0] // self.scaled_wh[0]
-        is_whole = self.frame_wh == (ratio * self.scaled_wh[0], ratio * self.scaled_wh[1])
-        return ratio if is_whole and ratio % 2 else None
+    def picks_pixels(self) -> bool:
+        """At full size or a third, as from 1080p, a bilinear resize mixes no pixels."""
+        width, height = self.scaled_wh
+        return self.frame_wh in ((width, height), (3 * width, 3 * height))
 
     def scale(self, frame_bgr: Pixels) -> Pixels:
-        if not (stride := self.stride):
+        if not self.picks_pixels:
             return cv2.resize(frame_bgr, self.scaled_wh)
-        if stride == 1:
+        if self.frame_wh == self.scaled_wh:
             return frame_bgr
-        from_centre_bgr = frame_bgr[stride // 2 :: stride, stride // 2 :]
-        return cv2.resize(from_centre_bgr, None, None, 1 / stride, 1, cv2.INTER_NEAREST)
+        scaled_bgr = np.empty((*self.scaled_wh[::-1], 3), np.uint8)
+        _pick_thirds(flat_rows(frame_bgr), scaled_bgr.reshape(len(scaled_bgr), -1))
+        return scaled_bgr
 
     def paste(self, scaled_bgr: Pixels, input_bgr: Pixels) -> None:
         width, height = self.content_wh

@@ -1,4 +1,4 @@
-"""Applies a correction on the CPU, in one vectorised pass over the pixels."""
+"""Applies a correction on the CPU, in one vectorised pass over the rows."""
 
 import math
 from concurrent.futures import ThreadPoolExecutor
@@ -60,6 +60,7 @@ def _apply_rows(
     red_curve = _polynomial(curves[2])
     # One row of each, at the frame's width.
     m, widened = np.empty((12, source.shape[1] // 3), np.float32), -1
+    planes = np.empty((3, m.shape[1]), np.uint8)
     for y in range(first, end):
         position = max((y + 0.5) * MAP_SIDE / len(source) - 0.5, 0.0)
         if int(position) != widened:
@@ -72,9 +73,14 @@ def _apply_rows(
             blue = (bb * b + bg * g + br * r) * (m[0, x] + t * m[6, x]) + (m[3, x] + t * m[9, x])
             green = (gb * b + gg * g + gr * r) * (m[1, x] + t * m[7, x]) + (m[4, x] + t * m[10, x])
             red = (rb * b + rg * g + rr * r) * (m[2, x] + t * m[8, x]) + (m[5, x] + t * m[11, x])
-            out_row[3 * x] = _tone(blue, blue_curve)
-            out_row[3 * x + 1] = _tone(green, green_curve)
-            out_row[3 * x + 2] = _tone(red, red_curve)
+            planes[0, x] = _tone(blue, blue_curve)
+            planes[1, x] = _tone(green, green_curve)
+            planes[2, x] = _tone(red, red_curve)
+        # In a loop of its own, interleaving takes four times as many pixels at once.
+        for x in range(m.shape[1]):
+            out_row[3 * x] = planes[0, x]
+            out_row[3 * x + 1] = planes[1, x]
+            out_row[3 * x + 2] = planes[2, x]
 
 
 class CorrectionKernel:

@@ -27,14 +27,25 @@ def summarise(image_bgr: Pixels) -> Floats:
 @kernel(fastmath=True)
 def _sample(rows: Pixels, summary: Floats, counts: Ints) -> None:
     height, width, n = len(rows), rows.shape[1] // 3, SAMPLES_PER_SIDE
+    starts, samples = np.empty(n, np.uint64), np.empty((3, n * n), np.uint8)
+    for j in range(n):
+        starts[j] = 3 * ((2 * j + 1) * width // (2 * n))
+    # Fetching alone lets the processor wait for many cache lines at once.
     for i in range(n):
-        y = np.uint64((2 * i + 1) * height // (2 * n))
+        row = rows[(2 * i + 1) * height // (2 * n)]
         for j in range(n):
-            x, cell = (2 * j + 1) * width // (2 * n), i // 2 * THUMBNAIL_SIDE + j // 2
             for c in range(3):
-                level = rows[y, np.uint64(3 * x + c)]
-                summary[c, cell] += level * np.float32(1 / (4 * 255))
-                counts[c, level] += 1
+                samples[c, np.uint64(i * n + j)] = row[starts[j] + np.uint64(c)]
+    for k in range(n * n):
+        for c in range(3):
+            counts[c, samples[c, k]] += 1
+    for c in range(3):
+        for i in range(THUMBNAIL_SIDE):
+            upper, lower = samples[c, 2 * i * n :], samples[c, (2 * i + 1) * n :]
+            cells = summary[c, i * THUMBNAIL_SIDE :]
+            for j in range(THUMBNAIL_SIDE):
+                total = upper[2 * j] + upper[2 * j + 1] + lower[2 * j] + lower[2 * j + 1]
+                cells[j] = np.float32(total) * np.float32(1 / (4 * 255))
 
 
 @kernel()

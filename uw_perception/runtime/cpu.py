@@ -8,7 +8,7 @@ from uw_perception.detect.detections import score_logits
 from uw_perception.detect.letterbox import Letterbox
 from uw_perception.enhance.kernel import CorrectionKernel
 from uw_perception.errors import ModelError
-from uw_perception.runtime.models import CPU_GRAPH, INT8_GRAPH, PICTURE_GRAPH, Model
+from uw_perception.runtime.models import CPU_GRAPH, INT8_GRAPH, PICTURE_GRAPH, SSD_OUTPUT, Model
 from uw_perception.runtime.openvino_graph import OpenVinoGraph
 from uw_perception.runtime.yolo import YoloModel
 
@@ -45,10 +45,10 @@ class CpuBackend:
                 threads=threads,
             )
             height, width = self._detector.input.shape[:2]
-            if detector.card.input_wh != [width, height]:
+            if (detector.card.input_wh, SSD_OUTPUT) != ([width, height], self._detector.output):
                 raise ModelError(
-                    f"The graphs in {detector.folder} take {width}×{height}, which is not the "
-                    f"card's 'input_wh'; run `uw export {detector.folder}`."
+                    f"The graphs in {detector.folder} do not fit the card's 'input_wh' or this "
+                    f"version; run `uw export {detector.folder} --calibrate FOOTAGE`."
                 )
         self._kernel = CorrectionKernel(threads)
         self._correction: Floats | None = None
@@ -67,7 +67,7 @@ class CpuBackend:
     def find_candidates(self, letterbox: Letterbox, min_score: float) -> Floats:
         if self._correction is None:
             scaled_bgr = letterbox.scale(self._frame_bgr)
-        elif self._enhanced_bgr is not None and letterbox.stride:
+        elif self._enhanced_bgr is not None and letterbox.picks_pixels:
             # Picking pixels and correcting them give the same in either order.
             scaled_bgr = letterbox.scale(self._enhanced_bgr)
         else:

@@ -49,6 +49,7 @@ class OpenVinoGraph:
             settings["INFERENCE_PRECISION_HINT"] = "f32"
             compiled = core.compile_model(model, "CPU", settings)
         self._request = compiled.create_infer_request()
+        self.output: str = compiled.output(0).any_name
 
     @cached_property
     def input(self) -> Pixels:
@@ -61,5 +62,7 @@ class OpenVinoGraph:
         return output
 
     def run(self) -> Floats:
-        output: Floats = self._request.infer()[0][0]
+        """Gives the runtime's own buffer, which the next run overwrites."""
+        self._request.infer(share_outputs=True)
+        output: Floats = self._request.get_output_tensor(0).data[0]
         return output

@@ -13,4 +13,4 @@ class Predictor:
 
     def predict(self, image_bgr: Pixels) -> Floats:
         self._graph.input[:] = summarise(image_bgr)
-        return self._graph.run()
+        return self._graph.run().copy()

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from uw_perception.enhance.correction import CORRECTION_LENGTH
 from uw_perception.enhance.summary import SUMMARY_SHAPE
-from uw_perception.runtime.models import CPU_GRAPH, GPU_GRAPH, PICTURE_GRAPH, Card
+from uw_perception.runtime.models import CPU_GRAPH, GPU_GRAPH, PICTURE_GRAPH, SSD_OUTPUT, Card
 from uw_perception.training import graphs
 from uw_perception.training.detector.ssd import Ssd
 
@@ -29,7 +29,7 @@ def export_graphs(net: nn.Module, card: Card) -> dict[str, bytes]:
     if isinstance(net, Ssd):
         placed = {**frame, "placement": torch.tensor([width, height, 0.0])}
         return {
-            CPU_GRAPH: _to_onnx(graphs.CpuDetectGraph(net), frame, "boxes_logits", any_size=False),
+            CPU_GRAPH: _to_onnx(graphs.CpuDetectGraph(net), frame, SSD_OUTPUT, any_size=False),
             GPU_GRAPH: _to_onnx(graphs.GpuDetectGraph(net, (width, height)), placed, "candidates"),
         }
     corrected = {**frame, "correction": torch.zeros(1, CORRECTION_LENGTH)}

@@ -6,7 +6,11 @@ from torch.nn import functional
 
 from uw_perception.detect.detections import CANDIDATE_COUNT
 from uw_perception.detect.letterbox import PAD_LEVEL
-from uw_perception.training.detector.default_boxes import decode_xyxy, default_boxes_cxcywh
+from uw_perception.training.detector.default_boxes import (
+    decode_xyxy,
+    default_boxes_cxcywh,
+    offsets_as_line,
+)
 from uw_perception.training.detector.folding import fold
 from uw_perception.training.detector.ssd import Ssd
 from uw_perception.training.enhancer.correction import apply_correction
@@ -51,7 +55,10 @@ def _top_candidates(net: Ssd, images_bgr: Tensor) -> Tensor:
 
 
 class CpuDetectGraph(nn.Module):
-    """Takes a letterboxed frame, and gives every box with its logits: few of them need scoring."""
+    """Takes a letterboxed frame, and gives the rows that `score_logits` takes.
+
+    Few of them need corners and scores, which here would cost a tenth of the network's time.
+    """
 
     def __init__(self, net: Ssd) -> None:
         super().__init__()
@@ -62,7 +69,9 @@ class CpuDetectGraph(nn.Module):
         defaults = default_boxes_cxcywh(
             int(frame_bgr.shape[1]), int(frame_bgr.shape[2]), self.net.maps.levels
         )
-        return torch.cat([decode_xyxy(rows[..., :4], defaults), rows[..., 4:]], 2)
+        scales, origins = offsets_as_line(defaults)
+        logits = (0, self.net.row_length - 4)
+        return rows * functional.pad(scales, logits, value=1.0) + functional.pad(origins, logits)
 
 
 class GpuDetectGraph(nn.Module):

@@ -62,13 +62,19 @@ def load_as(kind: type[Net], model: Model) -> Net:
 
 
 def save_model(
-    net: nn.Module, card: Card, folder: Path, calibration_bgr: Sequence[Pixels] = ()
+    net: nn.Module,
+    card: Card,
+    folder: Path,
+    calibration_bgr: Sequence[Pixels] = (),
+    int8_graph: bytes = b"",
 ) -> Card:
-    """With frames to measure its ranges on, a detector gets an INT8 graph too."""
+    """A detector's INT8 graph is made anew from frames to measure its ranges on, or is given."""
     tensors = {name: value.contiguous() for name, value in net.cpu().state_dict().items()}
     files = {WEIGHTS_NAME: safetensors.torch.save(tensors), **export_graphs(net, card)}
     if calibration_bgr:
-        files[INT8_GRAPH] = quantise(files[CPU_GRAPH], calibration_bgr, card.input_wh)
+        int8_graph = quantise(files[CPU_GRAPH], calibration_bgr, card.input_wh)
+    if int8_graph:
+        files[INT8_GRAPH] = int8_graph
     for name, content in files.items():
         write_atomically(folder / name, content)
     sums = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}

@@ -38,6 +38,13 @@ def decode_xyxy(offsets: Tensor, defaults_cxcywh: Tensor) -> Tensor:
     return torch.cat([centres - halves, centres + halves], -1)
 
 
+def offsets_as_line(defaults_cxcywh: Tensor) -> tuple[Tensor, Tensor]:
+    """Scales and origins that turn offsets into a centre and the logs of a width and a height."""
+    centres, sides = defaults_cxcywh[:, :2], defaults_cxcywh[:, 2:]
+    scales = torch.cat([CENTRE_VARIANCE * sides, torch.full_like(sides, SIZE_VARIANCE)], 1)
+    return scales, torch.cat([centres, sides.log()], 1)
+
+
 def encode_offsets(boxes_xyxy: Tensor, defaults_cxcywh: Tensor) -> Tensor:
     sides = defaults_cxcywh[..., 2:]
     low, high = boxes_xyxy[..., :2], boxes_xyxy[..., 2:]
