@@ -9,6 +9,7 @@ import pytest
 from support.boxes import share_found
 from support.commands import uw
 from support.fake_gpu import FakeCuda, FakeTensorRt
+from support.yolo import CENTRES, write_file
 
 from uw_perception import Pipeline
 from uw_perception.cli import vehicle_checks
@@ -63,6 +64,29 @@ def test_waternet_runs_as_an_engine(trt, camera):
             found, expected = (each.process(image_bgr).enhanced_bgr for each in (on_gpu, on_cpu))
             assert cv2.absdiff(found, expected).mean() < 1
     assert not trt.cuda.memory
+
+
+def test_a_yolo_file_runs_as_an_engine_if_it_has_one_size(trt, tmp_path):
+    fixed = write_file(tmp_path / "fixed.onnx", CENTRES, "1, 3, 64, 64")
+    with Pipeline(detector=fixed) as on_gpu, Pipeline(detector=fixed, backend="cpu") as on_cpu:
+        assert on_gpu.backend == "tensorrt"
+        for red in (255, 160, 200):
+            image_bgr = np.full((128, 64, 3), (0, 0, red), np.uint8)
+            found, expected = (each.process(image_bgr).detections for each in (on_gpu, on_cpu))
+            assert found.boxes_xyxy.tolist() == [[30, 40, 50, 80]]
+            assert found.scores == pytest.approx(expected.scores, abs=1e-3)
+    assert "cudaGraphLaunch" in trt.cuda.calls
+    assert not trt.cuda.memory
+    with pytest.raises(BackendError, match="dynamic=True"):
+        Pipeline(None, write_file(tmp_path / "any.onnx", CENTRES), "tensorrt")
+
+
+def test_every_runtime_gets_one_logger(trt):
+    loggers = []
+    trt.Runtime = lambda logger: loggers.append(logger) or trt
+    for _ in range(2):
+        Pipeline(detector=None).close()
+    assert loggers[0] is loggers[1]
 
 
 def test_engines_are_rebuilt_once_when_damaged_or_from_another_version_or_gpu(trt):

@@ -1,34 +1,9 @@
 import numpy as np
-import onnx
 import pytest
-from onnx import helper, numpy_helper
+from support.yolo import CENTRES, CORNERS, write_file
 
 from uw_perception import Pipeline
 from uw_perception.errors import ModelError
-
-NOTES = {"names": "{0: 'fish', 1: 'net'}", "imgsz": "[64, 64]", "task": "detect", "batch": "1"}
-# The net's score is the input's mean red, which shows the order and the scale of its colours.
-CENTRES = np.float32([[[20], [30], [10], [20], [0], [0]]]), np.float32([[[0]] * 5 + [[1]]])
-CORNERS = (
-    np.float32([[[15, 20, 25, 40, 0, 1], [0] * 6]]),
-    np.float32([[[0, 0, 0, 0, 1, 0], [0] * 6]]),
-)
-
-
-def write_file(path, rows, **notes):
-    model = onnx.parser.parse_model("""
-        <ir_version: 8, opset_import: ["" : 17]>
-        g (float[1, 3, H, W] images) => (float[1, A, B] output0) {
-            zero = Constant <value = int64 {0}> ()
-            red = Gather <axis = 1> (images, zero)
-            mean = ReduceMean <keepdims = 0> (red)
-            scores = Mul (mean, where)
-            output0 = Add (scores, boxes)
-        }""")
-    model.graph.initializer.extend(map(numpy_helper.from_array, rows, ("boxes", "where")))
-    helper.set_model_props(model, {k: v for k, v in (NOTES | notes).items() if v})
-    onnx.save(model, path)
-    return path
 
 
 @pytest.mark.parametrize(
@@ -41,14 +16,15 @@ def test_each_form_gives_its_box_in_an_upright_frames_pixels(tmp_path, rows, not
         np.full((128, 64, 3), (0, 0, 255), np.uint8)
     ).detections.rows()
     assert (box, label) == ([30, 40, 50, 80], "net")
-    # Half of the input is grey padding.
-    assert score == pytest.approx(0.75, abs=0.01)
+    # Half of the input is padding, on both sides.
+    assert score == pytest.approx((1 + 114 / 255) / 2, abs=0.001)
 
 
 @pytest.mark.parametrize(
     ("notes", "cause"),
     [
         ({"task": "pose"}, "task 'pose'"),
+        ({"shape": "2, 3, 64, 64", "batch": "2"}, "batches of 2"),
         ({"names": ""}, "class names"),
         ({"names": "['a']"}, "does not fit"),
     ],

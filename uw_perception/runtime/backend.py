@@ -6,6 +6,17 @@ from uw_perception.arrays import Floats, Pixels
 from uw_perception.detect.letterbox import Letterbox
 
 
+class DetectorGraph(Protocol):
+    """A network whose input is letterboxed on the host."""
+
+    @property
+    def input(self) -> Pixels:
+        """H×W×3 BGR, to be filled in place."""
+
+    def run(self) -> Floats:
+        """The output without its batch, valid until the next run."""
+
+
 class Backend(Protocol):
     """Holds one frame at a time, wherever its hardware wants it.
 

@@ -1,13 +1,13 @@
 """The CPU back end: OpenVINO for the networks, and our own kernel for the correction."""
 
 import platform
-from collections.abc import Callable
 
 from uw_perception.arrays import Floats, Pixels
 from uw_perception.detect.detections import score_logits
 from uw_perception.detect.letterbox import Letterbox
 from uw_perception.enhance.kernel import CorrectionKernel
 from uw_perception.errors import ModelError
+from uw_perception.runtime.backend import DetectorGraph
 from uw_perception.runtime.models import CPU_GRAPH, INT8_GRAPH, PICTURE_GRAPH, SSD_OUTPUT, Model
 from uw_perception.runtime.openvino_graph import OpenVinoGraph
 from uw_perception.runtime.yolo import YoloModel
@@ -29,30 +29,33 @@ class CpuBackend:
             self._enhancer = OpenVinoGraph(
                 enhancer.read(PICTURE_GRAPH), allow_bf16=not exact, threads=threads
             )
-        self._best_rows: Callable[[Floats, float], Floats] = score_logits
-        if isinstance(detector, YoloModel):
-            # Its graph holds pixel coordinates, which bf16 would round to 4 pixels.
-            self._detector = OpenVinoGraph(detector.graph(), threads=threads)
-            self._best_rows = detector.candidates
-        elif detector:
-            # On ARM, OpenVINO only simulates INT8.
-            in_int8 = (
-                not exact and INT8_GRAPH in detector.card.sha256 and platform.machine() == "x86_64"
-            )
-            self._detector = OpenVinoGraph(
-                detector.read(INT8_GRAPH if in_int8 else CPU_GRAPH),
-                allow_bf16=not (exact or in_int8),
-                threads=threads,
-            )
-            height, width = self._detector.input.shape[:2]
-            if (detector.card.input_wh, SSD_OUTPUT) != ([width, height], self._detector.output):
-                raise ModelError(
-                    f"The graphs in {detector.folder} do not fit the card's 'input_wh' or this "
-                    f"version; run `uw export {detector.folder} --calibrate FOOTAGE`."
-                )
+        self._detector = detector
+        if detector:
+            self._graph = self._open_detector(detector, threads, exact)
         self._kernel = CorrectionKernel(threads)
         self._correction: Floats | None = None
         self._enhanced_bgr: Pixels | None = None
+
+    def _open_detector(self, detector: Model, threads: int, exact: bool) -> DetectorGraph:
+        if isinstance(detector, YoloModel):
+            # Its graph holds pixel coordinates, which bf16 would round to 4 pixels.
+            return OpenVinoGraph(detector.graph(), threads=threads)
+        # On ARM, OpenVINO only simulates INT8.
+        in_int8 = (
+            not exact and INT8_GRAPH in detector.card.sha256 and platform.machine() == "x86_64"
+        )
+        graph = OpenVinoGraph(
+            detector.read(INT8_GRAPH if in_int8 else CPU_GRAPH),
+            allow_bf16=not (exact or in_int8),
+            threads=threads,
+        )
+        height, width = graph.input.shape[:2]
+        if detector.card.input_wh != [width, height] or SSD_OUTPUT not in graph.output_names:
+            raise ModelError(
+                f"The graphs in {detector.folder} do not fit the card's 'input_wh' or this "
+                f"version; run `uw export {detector.folder} --calibrate FOOTAGE`."
+            )
+        return graph
 
     def redraw(self, picture: Pixels) -> Pixels:
         return self._enhancer.run_on(picture)
@@ -72,8 +75,10 @@ class CpuBackend:
             scaled_bgr = letterbox.scale(self._enhanced_bgr)
         else:
             scaled_bgr = self._kernel.apply(letterbox.scale(self._frame_bgr), self._correction)
-        letterbox.paste(scaled_bgr, self._detector.input)
-        return self._best_rows(self._detector.run(), min_score)
+        if isinstance(self._detector, YoloModel):
+            return self._detector.find(self._graph, scaled_bgr, min_score)
+        letterbox.paste(scaled_bgr, self._graph.input)
+        return score_logits(self._graph.run(), min_score)
 
     def enhanced_bgr(self) -> Pixels:
         assert self._correction is not None

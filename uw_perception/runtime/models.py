@@ -19,6 +19,7 @@ GPU_GRAPH = "gpu.onnx"
 INT8_GRAPH = "cpu_int8.onnx"
 # An image-to-image network has one graph for every back end.
 PICTURE_GRAPH = "picture.onnx"
+MAX_REDRAWN_SIDE_PX = 640
 # Of a detector's CPU graphs.
 SSD_OUTPUT = "centres_log_sizes_logits"
 ARCHITECTURES = {

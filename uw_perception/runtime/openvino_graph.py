@@ -49,7 +49,7 @@ class OpenVinoGraph:
             settings["INFERENCE_PRECISION_HINT"] = "f32"
             compiled = core.compile_model(model, "CPU", settings)
         self._request = compiled.create_infer_request()
-        self.output: str = compiled.output(0).any_name
+        self.output_names: set[str] = compiled.output(0).names
 
     @cached_property
     def input(self) -> Pixels:

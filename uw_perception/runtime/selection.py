@@ -8,7 +8,6 @@ from uw_perception.runtime.backend import Backend
 from uw_perception.runtime.cpu import CpuBackend
 from uw_perception.runtime.models import Model
 from uw_perception.runtime.tensorrt.loading import load_tensorrt_backend
-from uw_perception.runtime.yolo import YoloModel
 
 log = logging.getLogger(__name__)
 
@@ -21,9 +20,7 @@ def open_backend(
     if name == "cpu":
         return CpuBackend(enhancer, detector, threads)
     try:
-        if isinstance(detector, YoloModel):
-            raise BackendError("A YOLO file runs only on the cpu back end.")
-        backend = load_tensorrt_backend(enhancer, detector)
+        return load_tensorrt_backend(enhancer, detector, threads)
     except BackendError as error:
         if name == "tensorrt":
             raise
@@ -32,5 +29,3 @@ def open_backend(
         else:
             log.info("Using the CPU, as this machine has no NVIDIA GPU.")
         return CpuBackend(enhancer, detector, threads)
-    log.info("Using TensorRT on %s.", backend.gpu.description)
-    return backend

@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from uw_perception.arrays import Floats
+from uw_perception.arrays import Floats, Pixels
 from uw_perception.detect.detections import best_candidates
 from uw_perception.errors import ModelError
+from uw_perception.runtime.backend import DetectorGraph
 from uw_perception.runtime.models import Card, Model, ModelChoice, is_none, open_model
 from uw_perception.runtime.openvino_graph import import_openvino, shared_core
 
 HOW_TO_EXPORT = "export it with: yolo export model=best.pt format=onnx"
+PAD_LEVEL = 114
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,7 @@ class YoloModel(Model):
 
     def graph(self) -> Any:
         """For OpenVINO, taking uint8 BGR as our own detector does."""
-        ov, graph = import_openvino(), _read(self.folder)
+        ov, graph = import_openvino(), read_graph(self.folder)
         graph.reshape([1, 3, *self.card.input_wh[::-1]])
         steps = ov.preprocess.PrePostProcessor(graph)
         tensor = steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))
@@ -33,7 +35,17 @@ class YoloModel(Model):
         steps.output().tensor().set_element_type(ov.Type.f32)
         return steps.build()
 
-    def candidates(self, output: Floats, min_score: float, /) -> Floats:
+    def find(self, graph: DetectorGraph, scaled_bgr: Pixels, min_score: float) -> Floats:
+        """Candidates in the pixels of `scaled_bgr`, which is centred as ultralytics does it."""
+        height, width = scaled_bgr.shape[:2]
+        left, top = (self.card.input_wh[0] - width) // 2, (self.card.input_wh[1] - height) // 2
+        graph.input[:] = PAD_LEVEL
+        graph.input[top : top + height, left : left + width] = scaled_bgr
+        rows = self._candidates(graph.run(), min_score)
+        rows[:, :4] -= (left, top) * 2
+        return rows
+
+    def _candidates(self, output: Floats, min_score: float) -> Floats:
         if self.card.network["suppresses"]:
             # Unused rows are zeros.
             rows = output[output[:, 4] >= max(min_score, 1e-6)]
@@ -54,7 +66,7 @@ def open_detector(choice: ModelChoice) -> Model | None:
     return _open_yolo(path) if path.suffix.lower() == ".onnx" else open_model("detector", choice)
 
 
-def _read(path: Path) -> Any:
+def read_graph(path: Path) -> Any:
     try:
         return shared_core().read_model(path.read_bytes())
     except OSError as error:
@@ -64,7 +76,7 @@ def _read(path: Path) -> Any:
 
 
 def _open_yolo(path: Path) -> YoloModel:
-    graph = _read(path)
+    graph = read_graph(path)
 
     def note(key: str) -> str:
         place = ["framework", key]
@@ -79,14 +91,15 @@ def _open_yolo(path: Path) -> YoloModel:
         raise ModelError(
             f"{path} lacks the class names and size that YOLO files hold; {HOW_TO_EXPORT}"
         ) from error
-    if note("task") != "detect" or note("batch") != "1":
+    batch, dimension = graph.input(0).get_partial_shape()[0], import_openvino().Dimension
+    if note("task") != "detect" or not batch.compatible(dimension(1)):
         raise ModelError(
             f"{path} is for the task '{note('task')}' in batches of {note('batch')}; "
             "only 'detect' in batches of 1 can be run."
         )
     suppresses = note("end2end") == "True" or bool((options or {}).get("nms"))
     last = graph.output(0).get_partial_shape()[2 if suppresses else 1]
-    if not last.compatible(import_openvino().Dimension(6 if suppresses else 4 + len(classes))):
+    if not last.compatible(dimension(6 if suppresses else 4 + len(classes))):
         raise ModelError(f"{path} has an output that does not fit its {len(classes)} classes.")
     network = {"architecture": "yolo", "suppresses": suppresses}
     return YoloModel(path, Card("detector", network, [int(width), int(height)], classes))

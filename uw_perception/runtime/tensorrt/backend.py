@@ -78,8 +78,5 @@ class TensorRtBackend:
         if self._closed:
             return
         self._closed = True
-        self.gpu.wait()
         buffers = {each for each in vars(self).values() if isinstance(each, Buffer)}
-        owned: list[Engine | Buffer | Gpu] = [*self._engines.values(), *buffers, self.gpu]
-        for each in owned:
-            each.close()
+        self.gpu.close(*self._engines.values(), *buffers)

@@ -12,13 +12,14 @@ from pathlib import Path
 from typing import Any
 
 from uw_perception.errors import BackendError
+from uw_perception.runtime.models import MAX_REDRAWN_SIDE_PX
 
 MAX_SIDE_PX = 4096
 # One engine serves every size of frame, so a change of resolution never stalls a dive.
 # These are the least, the usual and the greatest height and width, by the input's name.
 SIZES_HW = {
     "frame_bgr": ((1, 1), (1080, 1920), (MAX_SIDE_PX, MAX_SIDE_PX)),
-    "picture": ((16, 16), (360, 640), (640, 640)),
+    "picture": ((16, 16), (360, 640), (MAX_REDRAWN_SIDE_PX, MAX_REDRAWN_SIDE_PX)),
 }
 WORKSPACE_BYTES = 2 << 30
 
@@ -56,10 +57,12 @@ def _compile(trt: Any, onnx: bytes) -> bytes:
 
     config = builder.create_builder_config()
     config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, WORKSPACE_BYTES)
-    profile = builder.create_optimization_profile()
     image = network.get_input(0)
-    profile.set_shape(image.name, *((1, *size, image.shape[3]) for size in SIZES_HW[image.name]))
-    config.add_optimization_profile(profile)
+    # A YOLO file's input has one size.
+    if sizes_hw := SIZES_HW.get(image.name):
+        profile = builder.create_optimization_profile()
+        profile.set_shape(image.name, *((1, *size, image.shape[3]) for size in sizes_hw))
+        config.add_optimization_profile(profile)
     if not follows_types:
         _allow_fp16_where_typed(trt, network, config)
     plan = builder.build_serialized_network(network, config)

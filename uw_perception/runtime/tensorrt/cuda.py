@@ -60,7 +60,11 @@ class Gpu:
         finally:
             self.call("cudaGraphDestroy", graph)
 
-    def close(self) -> None:
+    def close(self, *users: Any) -> None:
+        """Closes the engines and buffers that use the stream first, once its work is done."""
+        self.wait()
+        for each in users:
+            each.close()
         self.call("cudaStreamDestroy", self.stream)
 
 

@@ -3,10 +3,12 @@
 import importlib
 import logging
 from contextlib import ExitStack, closing, suppress
+from functools import cache as cached
 from pathlib import Path
 from typing import Any
 
 from uw_perception.errors import BackendError
+from uw_perception.runtime.backend import Backend
 from uw_perception.runtime.cpu import CpuBackend
 from uw_perception.runtime.models import GPU_GRAPH, PICTURE_GRAPH, Model
 from uw_perception.runtime.tensorrt import cache
@@ -15,6 +17,8 @@ from uw_perception.runtime.tensorrt.builder import build_plan
 from uw_perception.runtime.tensorrt.cuda import Gpu
 from uw_perception.runtime.tensorrt.engine import Engine
 from uw_perception.runtime.tensorrt.probe import check_agreement
+from uw_perception.runtime.tensorrt.yolo import YoloBackend, check_runs_on_tensorrt
+from uw_perception.runtime.yolo import YoloModel
 
 log = logging.getLogger(__name__)
 OLDEST_VERSION = (8, 6)
@@ -35,7 +39,16 @@ def import_tensorrt() -> Any:
     return trt
 
 
+@cached
+def _logger(trt: Any) -> Any:
+    """TensorRT keeps the first logger that it is given, so that must outlive a swap of models."""
+    return trt.Logger(trt.Logger.WARNING)
+
+
 def gpu_graphs(enhancer: Model | None, detector: Model | None) -> dict[str, bytes]:
+    if isinstance(detector, YoloModel):
+        check_runs_on_tensorrt(detector)
+        return {"yolo": detector.folder.read_bytes()}
     graphs: dict[str, bytes] = {}
     if enhancer and enhancer.card.redraws:
         graphs["redraw"] = enhancer.read(PICTURE_GRAPH)
@@ -46,12 +59,17 @@ def gpu_graphs(enhancer: Model | None, detector: Model | None) -> dict[str, byte
     return graphs
 
 
-def load_tensorrt_backend(enhancer: Model | None, detector: Model | None) -> TensorRtBackend:
+def load_tensorrt_backend(enhancer: Model | None, detector: Model | None, threads: int) -> Backend:
     trt, graphs = import_tensorrt(), gpu_graphs(enhancer, detector)
     with ExitStack() as on_failure:
         gpu, engines = Gpu(), dict[str, Engine]()
-        backend = on_failure.enter_context(closing(TensorRtBackend(gpu, engines)))
-        runtime = trt.Runtime(trt.Logger(trt.Logger.WARNING))
+        backend: Backend = (
+            YoloBackend(gpu, engines, enhancer, detector, threads)
+            if isinstance(detector, YoloModel)
+            else TensorRtBackend(gpu, engines)
+        )
+        on_failure.callback(backend.close)
+        runtime = trt.Runtime(_logger(trt))
         built: dict[Path, bytes] = {}
         for role, onnx in graphs.items():
             path = cache.plan_path(onnx, trt.__version__, gpu.description)
@@ -67,6 +85,7 @@ def load_tensorrt_backend(enhancer: Model | None, detector: Model | None) -> Ten
                 check_agreement(backend, reference, enhancer, detector)
             _keep(built)
         on_failure.pop_all()
+    log.info("Using TensorRT on %s.", gpu.description)
     return backend
 
 

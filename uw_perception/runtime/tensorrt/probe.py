@@ -27,12 +27,15 @@ def check_agreement(
 ) -> None:
     frame_bgr = SimulatedCamera(PROBE_WH).view(0.0).image_bgr
     pictures_bgr = []
+    correction = None
+    if enhancer and not enhancer.card.redraws:
+        correction = Predictor(enhancer).predict(frame_bgr)
     for each in (backend, reference):
         each.set_frame(frame_bgr)
         if redraw := whole_frame_function(enhancer, each):
             pictures_bgr.append(redraw(frame_bgr[::4, ::4]))
-        elif enhancer:
-            each.set_correction(Predictor(enhancer).predict(frame_bgr))
+        elif correction is not None:
+            each.set_correction(correction)
             pictures_bgr.append(each.enhanced_bgr())
     if enhancer:
         _check_pixels(*pictures_bgr)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from uw_perception.arrays import Floats, Pixels
+from uw_perception.arrays import Flags, Floats, Pixels
 from uw_perception.detect.detections import pairwise_iou
 from uw_perception.training.detector.crops import Crop, Scene
 
@@ -21,10 +21,11 @@ ZOOM_RANGE = (0.7, 1.3)
 
 def _with_margin(boxes_xyxy: Floats) -> Floats:
     margins = MARGIN_SHARE * (boxes_xyxy[..., 2:] - boxes_xyxy[..., :2])
-    return boxes_xyxy + np.concatenate([-margins, margins], -1)
+    grown_xyxy: Floats = boxes_xyxy + np.concatenate([-margins, margins], -1)
+    return grown_xyxy
 
 
-def _free(patches_xyxy: Floats, scene: Scene, own_boxes: int = 0) -> np.ndarray:
+def _free(patches_xyxy: Floats, scene: Scene, own_boxes: int = 0) -> Flags:
     """Whether each lies wholly in the frame, and touches no box but its own."""
     taken_xyxy = np.vstack([scene.boxes_xyxy, scene.ignored_xyxy])
     inside = (patches_xyxy >= 0) & (patches_xyxy <= scene.image_bgr.shape[1::-1] * 2)

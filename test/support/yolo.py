@@ -1,0 +1,31 @@
+"""Tiny graphs with the outputs and notes of YOLO files."""
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+NOTES = {"names": "{0: 'fish', 1: 'net'}", "imgsz": "[64, 64]", "task": "detect", "batch": "1"}
+# The net's score is the input's mean red, which shows the order and the scale of its colours.
+CENTRES = np.float32([[[36], [30], [10], [20], [0], [0]]]), np.float32([[[0]] * 5 + [[1]]])
+CORNERS = (
+    np.float32([[[31, 20, 41, 40, 0, 1], [0] * 6]]),
+    np.float32([[[0, 0, 0, 0, 1, 0], [0] * 6]]),
+)
+
+
+def write_file(path, rows, shape="1, 3, H, W", **notes):
+    model = onnx.parser.parse_model(
+        """
+        <ir_version: 8, opset_import: ["" : 17]>
+        g (float[SHAPE] images) => (float[1, A, B] output0) {
+            zero = Constant <value = int64 {0}> ()
+            red = Gather <axis = 1> (images, zero)
+            mean = ReduceMean <keepdims = 0> (red)
+            scores = Mul (mean, where)
+            output0 = Add (scores, boxes)
+        }""".replace("SHAPE", shape)
+    )
+    model.graph.initializer.extend(map(numpy_helper.from_array, rows, ("boxes", "where")))
+    helper.set_model_props(model, {k: v for k, v in (NOTES | notes).items() if v})
+    onnx.save(model, path)
+    return path
