@@ -168,3 +168,10 @@ def test_any_message_gives_a_picture_or_a_frame_error(encoding, width, height, s
     except FrameError:
         return
     assert (image_bgr.shape, image_bgr.dtype) == ((height, width, 3), np.uint8)
+
+
+@pytest.mark.parametrize("bits", range(8, 17))
+def test_every_16_bit_value_is_shifted_exactly(bits):
+    values = np.arange(1 << 16, dtype=np.uint16).reshape(256, 256)
+    levels = Decoder(bits).decode_message(message("mono16", values))[..., 0]
+    assert np.array_equal(levels, np.minimum(values >> (bits - 8), 255))

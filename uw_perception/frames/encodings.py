@@ -103,15 +103,17 @@ class Decoder:
         return np.ascontiguousarray(pixels) if to_bgr is None else cv2.cvtColor(pixels, to_bgr)
 
     def _to_8_bits(self, pixels: Pixels) -> Pixels:
-        if self._learns_bits:
-            # An odd stride meets every colour of a mosaic; alpha says nothing of the sensor.
-            sample = np.atleast_3d(pixels)[::3, ::3, :3]
-            while (
-                self._bits < 16
-                and np.count_nonzero(sample >> self._bits) > OUTLIER_SHARE * sample.size
-            ):
-                self._bits = SENSOR_BITS[SENSOR_BITS.index(self._bits) + 1]
-        return cv2.convertScaleAbs(pixels >> (self._bits - 8))
+        # An odd stride meets every colour of a mosaic; alpha says nothing of the sensor.
+        sample = np.atleast_3d(pixels)[::5]
+        while self._learns_bits and self._bits < 16:
+            over = sample >= 1 << self._bits
+            count = np.count_nonzero(over) - np.count_nonzero(over[..., 3:])
+            if count <= OUTLIER_SHARE * over[..., :3].size:
+                break
+            self._bits = SENSOR_BITS[SENSOR_BITS.index(self._bits) + 1]
+        # A shift in one pass: OpenCV rounds, so just under half a level is taken off first.
+        step = 2.0 ** (8 - self._bits)
+        return cv2.convertScaleAbs(pixels, alpha=step, beta=(step - 1) / 2)
 
 
 def decode_depth(message: Any) -> tuple[Floats, float]:
