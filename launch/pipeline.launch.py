@@ -14,13 +14,15 @@ from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
+from uw_perception.confinement import ros_is_confined
+
 CONFIG = Path(get_package_share_directory("uw_perception"), "config")
 ARGUMENTS = {
     "image_topic": ("/camera/image_raw", "The camera's Image or CompressedImage topic."),
     "namespace": ("uw", "The namespace of the nodes and their topics."),
     "params_file": (str(CONFIG / "pipeline.yaml"), "The nodes' parameters."),
     "enhancer": ("", "A name, a model folder or 'none'."),
-    "detector": ("", "A name, a model folder or 'none'."),
+    "detector": ("", "A model folder, a YOLO .onnx file or 'none'."),
     "backend": ("", "auto, tensorrt or cpu."),
     "cameras": ("", "Several cameras in place of image_topic, as NAME=TOPIC,NAME=TOPIC."),
     "mask": ("", "An image that is black over the vehicle's own parts."),
@@ -69,9 +71,7 @@ def transport_environment() -> dict[str, str]:
     wanted = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(256 << 20)}
     if not os.environ.get("FASTDDS_DEFAULT_PROFILES_FILE"):
         # A profile's transports come on top of those that ROS adds, so ours must be as closed.
-        discovery = os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE", "").upper()
-        confined = os.environ.get("ROS_LOCALHOST_ONLY") == "1" or discovery in ("LOCALHOST", "OFF")
-        profile = "fastdds_localhost.xml" if confined else "fastdds.xml"
+        profile = "fastdds_localhost.xml" if ros_is_confined() else "fastdds.xml"
         wanted["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(CONFIG / profile)
     return {name: value for name, value in wanted.items() if not os.environ.get(name)}
 

@@ -8,6 +8,7 @@ from contextlib import closing
 from pathlib import Path
 from xml.etree import ElementTree
 
+from uw_perception.confinement import ros_is_confined
 from uw_perception.errors import UwError
 
 UNIT = "uw-perception.service"
@@ -68,8 +69,7 @@ def engines() -> str:
 
 
 def transport() -> str:
-    discovery = os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE", "").upper()
-    if os.environ.get("ROS_LOCALHOST_ONLY") == "1" or discovery in ("LOCALHOST", "OFF"):
+    if ros_is_confined():
         raise UwError("ROS is confined to this machine, so the topside will see no topics.")
     if "cyclone" in os.environ.get("RMW_IMPLEMENTATION", ""):
         return "Cyclone DDS, which needs no profile"

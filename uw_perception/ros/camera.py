@@ -134,9 +134,9 @@ class Camera:
             "best-effort frames need this package's config/fastdds.xml in the camera driver too."
         )
 
-    def warnings(self) -> list[str]:
-        found = self.vitals.warnings() if self.is_needed else []
-        return [*found, self._locator.fault] if self._locator.fault else found
+    def warnings(self) -> dict[str, str]:
+        found = self.vitals.warnings() if self.is_needed else {}
+        return found | ({"positions": self._locator.fault} if self._locator.fault else {})
 
 
 def _read_mask(path: str) -> Any:

@@ -9,9 +9,7 @@ from rclpy.node import Node
 
 from uw_perception.pipeline import Pipeline
 from uw_perception.ros.camera import Camera
-
-# Enough of a fault's text to tell it from others, and short of any figures that change.
-KEY_LENGTH = 36
+from uw_perception.ros.vitals import BAD_FRAMES
 
 
 class Diagnostics:
@@ -30,12 +28,11 @@ class Diagnostics:
 
     def _status(self, camera: Camera, pipeline: Pipeline | None, active: bool) -> DiagnosticStatus:
         silence = camera.silence()
-        faults = [silence] if silence else camera.warnings()
-        for fault in faults:
-            # Bad frames have a throttled message of their own.
-            if fault[:KEY_LENGTH] not in self._told.get(camera.name, ()) and "skipped" not in fault:
-                self._node.get_logger().warning(f"{camera.link.topic}: {fault}")
-        self._told[camera.name] = {fault[:KEY_LENGTH] for fault in faults}
+        faults = {silence: silence} if silence else camera.warnings()
+        # Bad frames have a throttled message of their own.
+        for kind in faults.keys() - self._told.get(camera.name, ()) - {BAD_FRAMES}:
+            self._node.get_logger().warning(f"{camera.link.topic}: {faults[kind]}")
+        self._told[camera.name] = set(faults)
 
         resident_pages = int(Path("/proc/self/statm").read_text().split()[1])
         figures = {
@@ -50,6 +47,6 @@ class Diagnostics:
             level=DiagnosticStatus.ERROR if silence else level,
             name=f"{self._node.get_fully_qualified_name()}: {camera.name or 'camera'}",
             hardware_id=camera.link.topic,
-            message=" ".join(faults) or (state if active else "Not active."),
+            message=" ".join(faults.values()) or (state if active else "Not active."),
             values=[KeyValue(key=key, value=str(value)) for key, value in figures.items()],
         )

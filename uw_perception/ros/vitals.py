@@ -11,6 +11,7 @@ from uw_perception.frames.health import sight_fault
 from uw_perception.frames.skips import SkippedFrames
 
 SILENT_S = FROZEN_S = BAD_FRAME_MEMORY_S = 3.0
+BAD_FRAMES = "bad frames"
 WINDOW_S, WINDOW_FRAMES = 5.0, 2000
 
 
@@ -44,11 +45,14 @@ class Vitals:
     def is_silent(self) -> bool:
         return time.monotonic() - self.heard_at_s > SILENT_S
 
-    def warnings(self) -> list[str]:
-        found = [self._sight, "The camera is frozen on one picture." if self._frozen else None]
+    def warnings(self) -> dict[str, str]:
+        """The text of each, by a kind that stays the same while its figures change."""
+        found = {self._sight: self._sight} if self._sight else {}
+        if self._frozen:
+            found["frozen"] = "The camera is frozen on one picture."
         if time.monotonic() - self._bad[0] < BAD_FRAME_MEMORY_S:
-            found.append(self._bad[1])
-        return [text for text in found if text]
+            found[BAD_FRAMES] = self._bad[1]
+        return found
 
     def figures(self) -> dict[str, object]:
         since_s = time.monotonic() - WINDOW_S

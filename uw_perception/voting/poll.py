@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from tqdm import tqdm
@@ -27,10 +28,14 @@ class Poll:
     images: Sequence[str]
     methods: Sequence[str]
 
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        return {image: number for number, image in enumerate(self.images)}
+
     def picture(self, image: str, method: str | None) -> Path:
         """Of None, the raw image. Numbers for names keep every path inside the folder."""
         name = "raw" if method is None else self.methods.index(method)
-        return self.folder / "candidates" / str(self.images.index(image)) / f"{name}.png"
+        return self.folder / "candidates" / str(self._numbers[image]) / f"{name}.png"
 
 
 def read_poll(folder: Path) -> Poll:

@@ -1,0 +1,8 @@
+"""Whether ROS is held to this machine. The launch file asks too, so this needs no library."""
+
+import os
+
+
+def ros_is_confined() -> bool:
+    discovery = os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE", "").upper()
+    return os.environ.get("ROS_LOCALHOST_ONLY") == "1" or discovery in ("LOCALHOST", "OFF")
