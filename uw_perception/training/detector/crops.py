@@ -22,8 +22,8 @@ PAD_BGR = (PAD_LEVEL,) * 3
 MIN_VISIBLE_SHARE = 0.35
 MIN_SIDE_PX = 3
 AIMED_SHARE = 0.7
-# Upright frames reach the detector transposed, so that they fill its wide input.
-TRANSPOSED_SHARE = 0.15
+# Upright frames reach the detector transposed. This share of crops is turned the other way.
+TURNED_SHARE = 0.15
 ZOOM_RANGE = (0.65, 1.5)
 
 
@@ -142,7 +142,7 @@ class CropSampler:
         centre = centre.clip(size / 2 - slack, size / 2 + slack)
 
         linear = np.diag(zoom * np.where(rng.random(2) < (0.5, 0.1), -1, 1))
-        if rng.random() < TRANSPOSED_SHARE:
+        if (rng.random() < TURNED_SHARE) != (size[1] > size[0]):
             linear = linear[::-1]
         return Crop(scene, np.column_stack([linear, side / 2 - linear @ centre]), side)
 
