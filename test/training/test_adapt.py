@@ -75,8 +75,13 @@ def test_a_better_pair_is_kept_with_its_report(tmp_path, job, quick_fit, capsys)
     assert "<b>" not in page
 
 
-def test_a_worse_result_leaves_the_original(tmp_path, job, quick_fit, capsys):
+def test_a_worse_result_leaves_the_original(tmp_path, tmp_path_factory, job, quick_fit, capsys):
+    # Enough images for the check to have an interval, as any real set does.
+    job = (*job[:3], write_yolo(tmp_path_factory.mktemp("many"), 40))
     assert uw(*job, "--out", tmp_path, "--steps", 3, "--batch-size", 2, "--learning-rate", 0.3) == 0
+    results = json.loads((tmp_path / "adaptation.json").read_bytes())
+    assert results["improved"] is False
+    assert results["gain"]["low"] < results["gain"]["high"]
     assert "no better" in capsys.readouterr().out
     assert open_model("enhancer", tmp_path).card == open_model("enhancer", "default").card
     Pipeline(tmp_path, None).warm_up()

@@ -31,9 +31,9 @@ def paired_interval(
         )
         values = [difference(times[group_ids].astype(float)) for times in draws]
         tail = MISS_RATE / 2 / comparisons
-        low, high = np.nanquantile(values, (tail, 1 - tail))
+        low, high = np.nanquantile(values, (tail, 1 - tail)).tolist()
     return {
-        "difference": difference(np.ones(len(groups))),
+        "difference": float(difference(np.ones(len(groups)))),
         "low": low,
         "high": high,
         "groups": count,
