@@ -9,6 +9,7 @@ from torch import nn
 
 from uw_perception.enhance.correction import CORRECTION_LENGTH, split_corrections
 from uw_perception.enhance.kernel import CorrectionKernel
+from uw_perception.training import image_store
 from uw_perception.training.detector.crops import CropSampler, Scene
 from uw_perception.training.detector.default_boxes import (
     decode_xyxy,
@@ -130,3 +131,14 @@ def test_a_crops_box_stays_on_its_object(seed):
     ys, xs = np.nonzero(crop.cut(image_bgr)[..., 0] > 128)
     for box_xyxy in crop.boxes()[0]:
         assert box_xyxy == pytest.approx([xs.min(), ys.min(), xs.max() + 1, ys.max() + 1], abs=0.6)
+
+
+def test_images_past_the_memory_allowance_come_back_whole_from_disk(monkeypatch):
+    monkeypatch.setattr(image_store, "MEMORY_BYTES", 400)
+    monkeypatch.setattr(image_store, "FILE_BYTES", 1000)
+    rng, store = np.random.default_rng(0), image_store.ImageStore()
+    images = [rng.integers(0, 256, (side, 10, 3), np.uint8) for side in (10, 11, 12, 13, 50, 1)]
+    images.append(rng.random((5, 5), np.float32))
+    kept = [store.keep(image) for image in images]
+    assert all(map(np.array_equal, kept, images))
+    assert [each.flags.owndata for each in kept] == [True] + [False] * 6

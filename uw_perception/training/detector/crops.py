@@ -17,6 +17,7 @@ from uw_perception.detect.letterbox import PAD_LEVEL, scale_to
 from uw_perception.errors import InputError
 from uw_perception.frames.images import read_image_bgr
 from uw_perception.training.detector.matching import Truth
+from uw_perception.training.image_store import keep_image
 
 PAD_BGR = (PAD_LEVEL,) * 3
 MIN_VISIBLE_SHARE = 0.35
@@ -110,7 +111,8 @@ def load_scenes(dataset: Dataset, classes: Sequence[str], input_wh: Sequence[int
         dataset.images, f"Reading {dataset.root.name}", leave=False, disable=None
     ):
         image_bgr = read_image_bgr(path)
-        scenes.append(to_scene(scale_to(input_wh, image_bgr), image_bgr.shape[1::-1], item, table))
+        scaled_bgr = keep_image(scale_to(input_wh, image_bgr))
+        scenes.append(to_scene(scaled_bgr, image_bgr.shape[1::-1], item, table))
     return scenes
 
 

@@ -11,6 +11,7 @@ from uw_perception.pipeline import Pipeline
 from uw_perception.training import augment
 from uw_perception.training.detector.crops import Crop, CropSampler, Scene
 from uw_perception.training.detector.pasting import Paster
+from uw_perception.training.image_store import keep_image
 from uw_perception.training.waters import submerge
 
 PASTED_SHARE = 0.6
@@ -34,7 +35,7 @@ class ViewSampler:
         self._enhancer, self._new_waters = enhancer, new_waters
         if enhancer.enhancer and not new_waters:
             scenes = [
-                replace(scene, image_bgr=enhancer.process(scene.image_bgr).enhanced_bgr)
+                replace(scene, image_bgr=keep_image(enhancer.process(scene.image_bgr).enhanced_bgr))
                 for scene in tqdm(scenes, "Enhancing", leave=False, disable=None)
             ]
         self._crops = CropSampler(scenes, side_px)

@@ -11,6 +11,7 @@ from uw_perception.datasets.pairs import read_pairs
 from uw_perception.enhance.summary import SAMPLES_PER_SIDE
 from uw_perception.frames.images import shrink_to
 from uw_perception.training import augment
+from uw_perception.training.image_store import keep_image
 from uw_perception.training.waters import submerge
 
 # What a view is drawn from.
@@ -31,7 +32,7 @@ VIEW_WH = (SAMPLES_PER_SIDE, SAMPLES_PER_SIDE)
 
 
 def shrink_for_storage(image_bgr: Pixels) -> Pixels:
-    return shrink_to(image_bgr, STORED_SIDE_PX)[0]
+    return keep_image(shrink_to(image_bgr, STORED_SIDE_PX)[0])
 
 
 def load_pairs(root: Path, data: list[str]) -> list[tuple[Pixels, Pixels]]:

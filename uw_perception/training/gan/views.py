@@ -19,6 +19,7 @@ from uw_perception.training.detector.crops import (
 )
 from uw_perception.training.gan.config import GanConfig
 from uw_perception.training.gan.cycle import Batch
+from uw_perception.training.image_store import keep_image
 
 
 def stored_side_px(config: GanConfig) -> int:
@@ -32,9 +33,9 @@ def load_in_air(
     table = class_table(dataset.root, dataset.classes if classes else (), classes)
     scenes = []
     for _, image_bgr, range_m, annotation in dataset.read():
-        small_bgr, _ = shrink_to(image_bgr, stored_side_px(config))
+        small_bgr = keep_image(shrink_to(image_bgr, stored_side_px(config))[0])
         scene = to_scene(small_bgr, image_bgr.shape[1::-1], annotation if classes else None, table)
-        scenes.append((scene, cv2.resize(range_m, small_bgr.shape[1::-1])))
+        scenes.append((scene, keep_image(cv2.resize(range_m, small_bgr.shape[1::-1]))))
     return scenes
 
 
