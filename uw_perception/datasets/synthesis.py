@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from uw_perception.arrays import Floats, Pixels
@@ -26,7 +27,12 @@ def jerlov_renderer(types: Sequence[str], seed: int) -> Render:
 
     def render(air_bgr: Pixels, range_m: Floats) -> Pixels:
         survival_bgr = np.array(JERLOV_TYPES[rng.choice(types)], np.float32)
-        return to_pixels(under_jerlov_water(to_unit(air_bgr), range_m[..., None], survival_bgr))
+        # A plane at a time, as NumPy broadcasts slowly over three channels.
+        planes = (
+            to_pixels(under_jerlov_water(to_unit(plane), range_m, survival))
+            for plane, survival in zip(cv2.split(air_bgr), survival_bgr, strict=True)
+        )
+        return np.asarray(cv2.merge(list(planes)))
 
     return render
 

@@ -69,13 +69,29 @@ def _block_extremes(values: Floats) -> tuple[Floats, Floats]:
     return low.astype(float), high.astype(float)
 
 
+@kernel()
+def _squared_edge_extremes(plane: Pixels, dx: Ints, dy: Ints) -> Floats:
+    """The least and greatest of each whole block, of the gradient's length times the level."""
+    rows, columns = len(plane) // BLOCK_PX, plane.shape[1] // BLOCK_PX
+    extremes = np.zeros((2, rows, columns))
+    low, high = np.empty(plane.shape[1]), np.empty(plane.shape[1])
+    for row in range(rows):
+        low[:], high[:] = np.inf, 0.0
+        for y in range(row * BLOCK_PX, (row + 1) * BLOCK_PX):
+            for x in range(len(low)):
+                across, down, level = float(dx[y, x]), float(dy[y, x]), float(plane[y, x])
+                square = (across * across + down * down) * level * level
+                low[x], high[x] = min(low[x], square), max(high[x], square)
+        for column in range(columns):
+            block = slice(column * BLOCK_PX, (column + 1) * BLOCK_PX)
+            extremes[0, row, column], extremes[1, row, column] = min(low[block]), max(high[block])
+    return extremes
+
+
 def _sharpness(plane: Pixels) -> float:
     """The edge map's scale cancels in the ratio. A block that holds a zero adds nothing."""
-    dx, dy = (
-        cv2.Sobel(plane, cv2.CV_32F, *order, borderType=cv2.BORDER_REFLECT)
-        for order in ((1, 0), (0, 1))
-    )
-    low, high = _block_extremes(cv2.magnitude(dx, dy) * plane)
+    dx, dy = cv2.spatialGradient(plane, borderType=cv2.BORDER_REPLICATE)
+    low, high = np.sqrt(_squared_edge_extremes(plane, dx, dy))
     return float(2 * np.log(high[low > 0] / low[low > 0]).sum() / low.size)
 
 
