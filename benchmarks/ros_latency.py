@@ -1,23 +1,27 @@
 """Frames answered, latency, memory, start-up and respawn through `ros2 launch`."""
 
 import argparse
+import struct
 import time
 from functools import partial
-from typing import Any
 
 import numpy as np
-from ros_rig import Rig, load_messages
+from rclpy.serialization import deserialize_message
+from ros_rig import CAMERA_TOPIC, Rig, load_messages
 from sensor_msgs.msg import Image
 from vision_msgs.msg import Detection2DArray
 
-from uw_perception.frames.frame import header_stamp_ns
-
 WARM_UP_S, DRAIN_S = 2.0, 0.5
+CDR_PREFIX_BYTES = 4
 
 
 def measure(rig: Rig, messages: list[Image], a: argparse.Namespace) -> None:
     sent_ns: list[int] = []
-    latency_ms: dict[str, dict[int, float]] = {"detections": {}, "image_enhanced": {}}
+    prefixes = [f"/uw/c{i}" for i in range(a.cameras)] if a.cameras > 1 else ["/uw"]
+    kinds = {"detections": Detection2DArray, "image_enhanced": Image}
+    latency_ms: dict[str, dict[int, float]] = {f"{p}/{t}": {} for p in prefixes for t in kinds}
+    found = latency_ms[f"{prefixes[0]}/detections"]
+    objects: list[int] = []
 
     def send() -> None:
         message = messages[len(sent_ns) % len(messages)]
@@ -25,14 +29,19 @@ def measure(rig: Rig, messages: list[Image], a: argparse.Namespace) -> None:
         message.header.stamp.sec, message.header.stamp.nanosec = divmod(sent_ns[-1], 10**9)
         rig.camera.publish(message)
 
-    def note(topic: str, message: Any) -> None:
-        stamp_ns = header_stamp_ns(message.header)
+    def note(topic: str, serialised: bytes) -> None:
+        # Left packed, as unpacking a crowd here would take a core from the node.
+        seconds, nanoseconds = struct.unpack_from("<iI", serialised, CDR_PREFIX_BYTES)
+        stamp_ns = seconds * 10**9 + nanoseconds
         latency_ms[topic][stamp_ns] = (time.monotonic_ns() - stamp_ns) / 1e6
+        if latency_ms[topic] is found and not objects:
+            objects.append(len(deserialize_message(serialised, Detection2DArray).detections))
 
-    for topic, kind in zip(latency_ms, (Detection2DArray, Image), strict=True):
-        rig.node.create_subscription(kind, f"/uw/{topic}", partial(note, topic), 5)
+    for topic in latency_ms:
+        kind = kinds[topic.rpartition("/")[2]]
+        rig.node.create_subscription(kind, topic, partial(note, topic), 5, raw=True)
     rig.node.create_timer(1 / a.rate, send)
-    print(f"First result after {rig.seconds_until(lambda: latency_ms['detections']):.1f} s")
+    print(f"First result after {rig.seconds_until(lambda: found):.1f} s, with {objects[0]} objects")
     rig.run_for(WARM_UP_S)
     first = len(sent_ns)
     rig.run_for(a.seconds)
@@ -50,7 +59,7 @@ def measure(rig: Rig, messages: list[Image], a: argparse.Namespace) -> None:
 
     rig.nodes()[0].kill()
     killed_ns = time.monotonic_ns()
-    back_s = rig.seconds_until(lambda: next(reversed(latency_ms["detections"])) > killed_ns)
+    back_s = rig.seconds_until(lambda: next(reversed(found)) > killed_ns)
     print(f"From a killed node to the next detection: {back_s:.1f} s")
 
 
@@ -60,9 +69,14 @@ def main() -> None:
     parser.add_argument("--size", type=int, nargs=2, default=(1920, 1080), metavar=("W", "H"))
     parser.add_argument("--rate", type=float, default=30.0, help="in Hz")
     parser.add_argument("--seconds", type=float, default=20.0)
+    parser.add_argument("--cameras", type=int, default=1, help="all of which see the same frames")
     parser.add_argument("launch_arguments", nargs="*", metavar="name:=value")
     a = parser.parse_args()
     messages, rig = load_messages(a.source, a.size), Rig()
+    if a.cameras > 1:
+        a.launch_arguments += [
+            "cameras:=" + ",".join(f"c{i}={CAMERA_TOPIC}" for i in range(a.cameras))
+        ]
     with rig.launched(a.launch_arguments):
         measure(rig, messages, a)
 

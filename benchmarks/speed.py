@@ -30,6 +30,12 @@ M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 Job = Callable[[Pixels], object]
 
 
+def keep_frames_in_heap() -> None:
+    """As in the launch file. Without it, CLAHE would spend half its time in page faults."""
+    for option, size in ((M_MMAP_THRESHOLD, 32 << 20), (M_TRIM_THRESHOLD, 256 << 20)):
+        ctypes.CDLL(None).mallopt(option, size)
+
+
 def on_each_runtime(name: str, onnx: bytes, tensor: np.ndarray) -> dict[str, Job]:
     """The network alone: no resizing before it, and no suppression after."""
     session = onnxruntime.InferenceSession(onnx, providers=["CPUExecutionProvider"])
@@ -91,9 +97,7 @@ def main() -> None:
     parser.add_argument("source", nargs="?", default="sim", help="footage to take frames from")
     parser.add_argument("--peers", type=Path, default=Path(".rig/peers"), help="where YOLO goes")
     arguments = parser.parse_args()
-    # As in the launch file. Without it, CLAHE's many buffers would spend half its time in faults.
-    for option, size in ((M_MMAP_THRESHOLD, 32 << 20), (M_TRIM_THRESHOLD, 256 << 20)):
-        ctypes.CDLL(None).mallopt(option, size)
+    keep_frames_in_heap()
     footage = [
         frame.decode_bgr() for frame in islice(open_source(arguments.source).frames(), FRAMES)
     ]
