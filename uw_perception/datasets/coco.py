@@ -26,6 +26,8 @@ def read_coco(path: Path) -> Labels:
 def _convert(document: Any, path: Path) -> Labels:
     # Tools disagree on whether ids are numbers or text, sometimes within one file.
     names = {str(c["id"]): str(c["name"]).strip() for c in document["categories"]}
+    if nameless := [c["id"] for c in document["categories"] if c["name"] in (None, "")]:
+        raise InputError(f"{path}: category {nameless[0]} has no name.")
     boxes: dict[str, list[Box]] = {str(image["id"]): [] for image in document["images"]}
     if len(boxes) < len(document["images"]):
         raise InputError(f"{path} gives one id to several images.")

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -37,7 +38,10 @@ def classes_near(folder: Path, fallback: Sequence[str]) -> tuple[str, ...]:
             return read_classes(description)
         for name in CLASS_LIST_NAMES:
             if (place / name).is_file():
-                return tuple(filter(None, map(str.strip, read_text(place / name).splitlines())))
+                names = filter(None, map(str.strip, read_text(place / name).splitlines()))
+                if classes := tuple(names):
+                    return classes
+                raise InputError(f"{place / name} is empty; it must list a class on each line.")
     if not fallback:
         raise InputError(f"The YOLO labels in {folder} need a data.yaml that names the classes.")
     log.warning(
@@ -63,8 +67,17 @@ def read_split(description_path: Path, split: str) -> list[tuple[Path, Annotatio
     root, entries = description_path.resolve().parent, description.get(split)
     if not entries:
         raise InputError(f"{description_path} has no '{split}' entry.")
+
+    @cache
+    def folded(folder: Path) -> dict[str, Path]:
+        return {path.name.casefold(): path for path in folder.glob("*")}
+
+    def saved_as(path: Path) -> Path:
+        """Windows and macOS let a label's letter case differ from its image's."""
+        return path if path.exists() else folded(path.parent).get(path.name.casefold(), path)
+
     return [
-        (path, _read_annotation(_label_path(path), classes))
+        (path, _read_annotation(saved_as(_label_path(path)), classes))
         for entry in (entries if isinstance(entries, list) else [entries])
         for path in _list_split(root, str(description.get("path") or ""), str(entry))
     ]
@@ -141,11 +154,19 @@ def _read_annotation(path: Path, classes: Sequence[str]) -> Annotation:
     return annotate(str(path), boxes, (1, 1))
 
 
+def _fields(line: str) -> list[str]:
+    """Between spaces or semicolons a comma is a decimal mark; with neither, it separates."""
+    fields = line.replace(";", " ").split()
+    if len(fields) == 1:
+        return fields[0].rstrip(",").split(",")
+    return [field.rstrip(",").replace(",", ".") for field in fields]
+
+
 def _parse_row(line: str, place: str) -> tuple[float, ...]:
     """A box or a segmentation polygon, as class id and clipped corners."""
     expected = f"{place}: expected 'class cx cy w h' as fractions of the image, not {line[:80]!r}."
     try:
-        class_id, *values = map(float, line.split())
+        class_id, *values = map(float, _fields(line))
     except ValueError as error:
         raise InputError(expected) from error
     if len(values) < 4 or len(values) % 2 or not all(abs(v) <= MAX_FRACTION for v in values):
