@@ -1,4 +1,7 @@
-"""Tiny graphs with the outputs and notes of YOLO files."""
+"""Tiny graphs with the outputs and notes of YOLO files.
+
+`yolo.onnx` is one of them, for the ROS tests, which have no onnx library.
+"""
 
 import numpy as np
 import onnx

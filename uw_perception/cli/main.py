@@ -44,6 +44,8 @@ def run_command(argv: Sequence[str]) -> int:
         return int(arguments.run(arguments) or 0)
     except (UwError, OSError) as error:
         print(f"uw: {error}", file=sys.stderr)
+    except MemoryError as error:
+        print(f"uw: there is not enough memory for this input. {error}", file=sys.stderr)
     except ModuleNotFoundError as error:
         cure = f"pip install '.{EXTRAS.get(str(error.name), '')}'"
         print(f"uw: this needs {error.name}; in the checkout, run {cure}", file=sys.stderr)
