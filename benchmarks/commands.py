@@ -14,7 +14,7 @@ from itertools import cycle, islice
 from pathlib import Path
 
 import cv2
-from speed import keep_frames_in_heap
+from heap import keep_frames_in_heap
 
 from uw_perception import Pipeline
 from uw_perception.arrays import Pixels

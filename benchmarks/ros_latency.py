@@ -53,6 +53,8 @@ def measure(rig: Rig, messages: list[Image], a: argparse.Namespace) -> None:
         median_ms, p95_ms = np.percentile(answered_ms, (50, 95))
         share = len(answered_ms) / len(timed_ns)
         print(f"{topic}: {share:.1%} answered, median {median_ms:.1f} ms, p95 {p95_ms:.1f} ms")
+    if a.relay:
+        return
     print(f"The node's own time for a frame: {rig.figures['processing_ms']} ms")
     for node in rig.nodes():
         print(f"{node.name()}: {node.memory_info().rss / 1e6:.0f} MB resident")
@@ -70,6 +72,7 @@ def main() -> None:
     parser.add_argument("--rate", type=float, default=30.0, help="in Hz")
     parser.add_argument("--seconds", type=float, default=20.0)
     parser.add_argument("--cameras", type=int, default=1, help="all of which see the same frames")
+    parser.add_argument("--relay", action="store_true", help="the floor: a node that does no work")
     parser.add_argument("launch_arguments", nargs="*", metavar="name:=value")
     a = parser.parse_args()
     messages, rig = load_messages(a.source, a.size), Rig()
@@ -77,7 +80,7 @@ def main() -> None:
         a.launch_arguments += [
             "cameras:=" + ",".join(f"c{i}={CAMERA_TOPIC}" for i in range(a.cameras))
         ]
-    with rig.launched(a.launch_arguments):
+    with rig.launched(a.launch_arguments, a.relay):
         measure(rig, messages, a)
 
 

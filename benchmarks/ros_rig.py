@@ -11,12 +11,14 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import cv2
 import psutil
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
+from heap import keep_frames_in_heap
 from rclpy.executors import SingleThreadedExecutor
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
@@ -42,6 +44,7 @@ class Rig:
         if not os.environ.get("UW_ISOLATED"):
             sys.exit("Run this through scripts/with-ros, which keeps its traffic on this machine.")
         print(f"{os.environ['ROS_DISTRO']}, {os.environ['RMW_IMPLEMENTATION']}; {describe_cpu()}")
+        keep_frames_in_heap()
         rclpy.init()
         self.node = rclpy.create_node("benchmark")
         self.camera = self.node.create_publisher(Image, CAMERA_TOPIC, 2)
@@ -54,8 +57,10 @@ class Rig:
         self.figures = {each.key: each.value for each in report.status[0].values}
 
     @contextmanager
-    def launched(self, arguments: Sequence[str]) -> Iterator[None]:
+    def launched(self, arguments: Sequence[str], relay: bool = False) -> Iterator[None]:
         command = ["ros2", "launch", "uw_perception", "pipeline.launch.py", *arguments]
+        if relay:
+            command = [sys.executable, str(Path(__file__).with_name("ros_relay.py"))]
         with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=sys.stderr) as self._launch:
             try:
                 yield

@@ -1,7 +1,6 @@
 """CPU time per frame, beside grey world + CLAHE and YOLO nano in the same run."""
 
 import argparse
-import ctypes
 import os
 import statistics
 import time
@@ -12,6 +11,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import onnxruntime
+from heap import keep_frames_in_heap
 from yolo_peers import INPUT_HW, onnx_files
 
 from uw_perception import Pipeline
@@ -26,14 +26,7 @@ SIZES_WH = ((640, 480), (1280, 720), (1920, 1080), (3840, 2160))
 ROUNDS, FRAMES = 9, 12
 # Lets the last contender's worker threads stop spinning.
 REST_S = 0.15
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 Job = Callable[[Pixels], object]
-
-
-def keep_frames_in_heap() -> None:
-    """As in the launch file. Without it, CLAHE would spend half its time in page faults."""
-    for option, size in ((M_MMAP_THRESHOLD, 32 << 20), (M_TRIM_THRESHOLD, 256 << 20)):
-        ctypes.CDLL(None).mallopt(option, size)
 
 
 def on_each_runtime(name: str, onnx: bytes, tensor: np.ndarray) -> dict[str, Job]:

@@ -9,8 +9,8 @@ from types import SimpleNamespace
 
 import cv2
 import numpy as np
+from heap import keep_frames_in_heap
 from skimage.metrics import structural_similarity
-from speed import keep_frames_in_heap
 
 from uw_perception import Pipeline
 from uw_perception.arrays import Pixels
