@@ -5,7 +5,7 @@ import os
 import statistics
 import time
 from collections.abc import Callable
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 
 import cv2
@@ -109,9 +109,11 @@ def main() -> None:
         "our SSD", open_model("detector", "default").folder / INT8_GRAPH, small_bgr[None]
     )
     yolo |= in_int8("yolo26n", quantised(arguments.peers / "yolo26n.onnx", planes), planes)
+    streaming, ticks = Pipeline(backend="cpu"), count(1)
     ours = {
         "enhance": Pipeline(detector=None, backend="cpu").process,
         "enhance and detect": Pipeline(backend="cpu").process,
+        "both, smoothed and tracked": lambda frame: streaming.process(frame, next(ticks) / 30),
         "grey world + CLAHE": clahe.enhance,
     }
 

@@ -69,6 +69,8 @@ def transport_environment() -> dict[str, str]:
     """Settings under which large frames arrive, wherever the user has made none."""
     # Keeps frame-sized buffers in the heap; mapping each one anew costs more than enhancing it.
     wanted = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(256 << 20)}
+    # A thread's own arena hands its memory back all the same, which doubles the time at 4K.
+    wanted["MALLOC_ARENA_MAX"] = "1"
     if not os.environ.get("FASTDDS_DEFAULT_PROFILES_FILE"):
         # A profile's transports come on top of those that ROS adds, so ours must be as closed.
         profile = "fastdds_localhost.xml" if ros_is_confined() else "fastdds.xml"

@@ -27,7 +27,9 @@ class CorrectionSmoother:
         patches_bgr = patch_means(image_bgr)
         if self._last and elapsed_s is not None:
             last_correction, last_patches_bgr = self._last
-            change_levels = np.median(np.abs(patches_bgr - last_patches_bgr).mean(2))
+            changes = np.sort(np.abs(patches_bgr - last_patches_bgr).sum(2), None)
+            # The median; NumPy's own takes longer than all the rest of this.
+            change_levels = changes[len(changes) // 2] / 3
             fading_per_s = self._rate_per_s * math.exp(-elapsed_s / RATE_FADE_S)
             self._rate_per_s = max(
                 float(np.interp(change_levels, CHANGE_LEVELS, RATES_PER_S)), fading_per_s
