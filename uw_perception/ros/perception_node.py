@@ -1,5 +1,6 @@
 """The lifecycle node that enhances frames, detects objects in them, or both."""
 
+import gc
 import re
 from collections import ChainMap
 from dataclasses import replace
@@ -27,6 +28,13 @@ REPORT_INTERVAL_S = 1.0
 POSITION_INTERVAL_S = 0.01
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 SUCCESS, FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
+
+
+def _shorten_collections() -> None:
+    """A crowd's messages set off full collections, each 30 ms long unless it skips what stays."""
+    gc.unfreeze()
+    gc.collect()
+    gc.freeze()
 
 
 class PerceptionNode(Closing, LifecycleNode):  # type: ignore[misc]
@@ -110,6 +118,7 @@ class PerceptionNode(Closing, LifecycleNode):  # type: ignore[misc]
         if new and reload:
             self._pipeline = new
             self._release(old)
+            _shorten_collections()
             if self._labels:
                 names = [VisionClass(class_id=i, class_name=n) for i, n in enumerate(new.classes)]
                 self._labels.publish(LabelInfo(class_map=names))
