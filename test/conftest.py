@@ -5,8 +5,11 @@ import pytest
 from hypothesis import settings
 
 from uw_perception import Pipeline
+from uw_perception.cli.train import prepare_torch
 from uw_perception.water.camera import SimulatedCamera
 
+# The tests import torch before any command can, and it reads these settings only then.
+prepare_torch()
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 
