@@ -35,7 +35,6 @@ class Scene:
     class_ids: Ints  # into the detector's classes, from 0
     unlabelled: Ints  # a flag for each of the detector's classes
     ignored_xyxy: Floats = field(default_factory=lambda: np.zeros((0, 4), np.float32))
-    simulated: bool = False
 
 
 @dataclass(frozen=True)

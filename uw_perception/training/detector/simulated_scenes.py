@@ -32,6 +32,7 @@ def simulate_scenes(count: int, classes: Sequence[str], input_wh: Sequence[int])
         view = camera.view(shot * FRAME_INTERVAL_S)
         class_ids = np.array([known.index(label) for label in view.labels], np.int64)
         image_bgr = letterbox.scale(view.image_bgr)
-        labels = (view.boxes_xyxy * scale, class_ids, np.zeros(len(known), bool))
-        scenes.append(Scene(image_bgr, *labels, simulated=True))
+        scenes.append(
+            Scene(image_bgr, view.boxes_xyxy * scale, class_ids, np.zeros(len(known), bool))
+        )
     return scenes

@@ -10,12 +10,10 @@ from uw_perception.arrays import Pixels
 from uw_perception.pipeline import Pipeline
 from uw_perception.training import augment
 from uw_perception.training.detector.crops import Crop, CropSampler, Scene
-from uw_perception.training.detector.pasting import Paster
 from uw_perception.training.image_store import keep_image
 from uw_perception.training.waters import submerge
 
-PASTED_SHARE = 0.6
-SUBMERGED_SHARE = 0.38
+SUBMERGED_SHARE = 0.3
 CHANGED_WATER_SHARE = 0.55
 NOISY_SHARE = 0.1
 # The datasets show only seabed, but a vehicle spends much of a dive in open water.
@@ -39,7 +37,6 @@ class ViewSampler:
                 for scene in tqdm(scenes, "Enhancing", leave=False, disable=None)
             ]
         self._crops = CropSampler(scenes, side_px)
-        self._paster = Paster([scene for scene in scenes if not scene.simulated])
 
     def draw(self, rng: np.random.Generator) -> tuple[Crop, Pixels]:
         crop = self._crops.draw(rng)
@@ -47,8 +44,6 @@ class ViewSampler:
             water_bgr = augment.open_water(crop.scene.image_bgr.shape[1::-1], rng)
             nothing = (np.zeros((0, 4)), np.zeros(0, np.int64), crop.scene.unlabelled & False)
             crop = replace(crop, scene=Scene(water_bgr, *nothing))
-        elif rng.random() < PASTED_SHARE and not crop.scene.simulated:
-            crop = self._paster.paste(crop, rng)
         image_bgr = crop.scene.image_bgr
         if rng.random() < (SNOWY_SHARE if len(crop.scene.class_ids) else SNOWY_OPEN_WATER_SHARE):
             image_bgr = augment.add_marine_snow(image_bgr, rng)
