@@ -1,4 +1,4 @@
-"""Labelled scenes held in memory, and the random crops that training takes of them."""
+"""Labelled scenes kept decoded, and the random crops that training takes of them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
