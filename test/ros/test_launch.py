@@ -46,6 +46,7 @@ def test_a_source_played_once_leaves_a_video_and_ends_the_launch(tmp_path, bag):
     ("parameter", "cause"),
     [
         ("detector: 12.x", "'12.x' is neither a model folder"),
+        ("\tmin_score: 0.5", "parameters cannot be read"),
         ("min_score: 30.0", "min_score"),
         ("classes: [shark]", "no class shark"),
         ("reliability: sure", "must be one of auto"),

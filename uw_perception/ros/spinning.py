@@ -52,8 +52,15 @@ class _ToRosLog(logging.Handler):
 
 
 def run_node(node_class: Any, **options: Any) -> int:
-    # rclpy's own handler would shut the context down under a callback that is still publishing.
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        # rclpy's own handler would shut the context down under a callback that is still publishing.
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        # Other failures, such as a network that is not up yet, are worth a respawn.
+        if "parse" not in str(error):
+            raise
+        get_logger("uw_perception").fatal(f"The parameters cannot be read: {error}")
+        return UNUSABLE_SETTINGS
     handler = _ToRosLog()
     library_log = logging.getLogger("uw_perception")
     library_log.setLevel(logging.INFO)
