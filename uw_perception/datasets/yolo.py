@@ -38,8 +38,7 @@ def classes_near(folder: Path, fallback: Sequence[str]) -> tuple[str, ...]:
             return read_classes(description)
         for name in CLASS_LIST_NAMES:
             if (place / name).is_file():
-                names = filter(None, map(str.strip, read_text(place / name).splitlines()))
-                if classes := tuple(names):
+                if classes := _filled_lines(place / name):
                     return classes
                 raise InputError(f"{place / name} is empty; it must list a class on each line.")
     if not fallback:
@@ -83,6 +82,10 @@ def read_split(description_path: Path, split: str) -> list[tuple[Path, Annotatio
     ]
 
 
+def _filled_lines(path: Path) -> tuple[str, ...]:
+    return tuple(filter(None, map(str.strip, read_text(path).splitlines())))
+
+
 def _read_description(path: Path) -> dict[str, Any]:
     if not path.is_file():
         raise InputError(f"{path} does not exist; a YOLO dataset needs its data.yaml.")
@@ -110,8 +113,7 @@ def _list_split(root: Path, base: str, entry: str) -> list[Path]:
     location = _locate(root, base, entry)
     if location.is_dir():
         return list_images(location)
-    lines = filter(None, map(str.strip, read_text(location).splitlines()))
-    return [_locate(root, base, line) for line in lines]
+    return [_locate(root, base, line) for line in _filled_lines(location)]
 
 
 def _locate(root: Path, base: str, entry: str) -> Path:

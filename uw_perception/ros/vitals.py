@@ -47,7 +47,8 @@ class Vitals:
 
     def warnings(self) -> dict[str, str]:
         """The text of each, by a kind that stays the same while its figures change."""
-        found = {self._sight: self._sight} if self._sight else {}
+        # Read once, as the worker's thread may clear it.
+        found = {sight: sight} if (sight := self._sight) else {}
         if self._frozen:
             found["frozen"] = "The camera is frozen on one picture."
         if time.monotonic() - self._bad[0] < BAD_FRAME_MEMORY_S:

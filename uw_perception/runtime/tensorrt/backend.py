@@ -27,7 +27,6 @@ class TensorRtBackend:
             Buffer(gpu, (1, 1, 1, 3), np.uint8) for _ in range(4)
         )
         self._seen = self._frame
-        self._closed = False
 
     def _fitted(self, buffer: Buffer, shape: tuple[int, ...]) -> Buffer:
         if buffer.shape == (1, *shape):
@@ -75,8 +74,5 @@ class TensorRtBackend:
         return self._enhanced.download()
 
     def close(self) -> None:
-        if self._closed:
-            return
-        self._closed = True
         buffers = {each for each in vars(self).values() if isinstance(each, Buffer)}
         self.gpu.close(*self._engines.values(), *buffers)

@@ -34,6 +34,7 @@ class Gpu:
         self.description = f"{name} (compute capability {properties.major}.{properties.minor})"
         # Graphs cannot be captured on the default stream.
         self.stream = self.call("cudaStreamCreateWithFlags", self.api.cudaStreamNonBlocking)
+        self._closed = False
 
     def call(self, function: str, *arguments: Any) -> Any:
         try:
@@ -62,6 +63,9 @@ class Gpu:
 
     def close(self, *users: Any) -> None:
         """Closes the engines and buffers that use the stream first, once its work is done."""
+        if self._closed:
+            return
+        self._closed = True
         self.wait()
         for each in users:
             each.close()

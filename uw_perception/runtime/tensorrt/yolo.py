@@ -55,7 +55,7 @@ class YoloBackend(CpuBackend):
         detector: YoloModel,
         threads: int,
     ) -> None:
-        self._gpu, self._engines, self._closed = gpu, engines, False
+        self._gpu, self._engines = gpu, engines
         self._yolo = _YoloEngine(gpu, engines, detector)
         super().__init__(enhancer, detector, threads)
 
@@ -63,7 +63,5 @@ class YoloBackend(CpuBackend):
         return self._yolo
 
     def close(self) -> None:
-        if not self._closed:
-            self._closed = True
-            super().close()
-            self._gpu.close(*self._engines.values(), *self._yolo.buffers.values())
+        super().close()
+        self._gpu.close(*self._engines.values(), *self._yolo.buffers.values())
