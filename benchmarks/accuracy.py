@@ -13,8 +13,8 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
-from uw_perception.arrays import Floats
 from uw_perception.cli.options import add_pipeline_options
+from uw_perception.common.arrays import Floats
 from uw_perception.datasets.pairs import read_pairs
 from uw_perception.datasets.reading import read_dataset
 from uw_perception.frames.images import read_image_bgr

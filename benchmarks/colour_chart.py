@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from skimage.color import deltaE_ciede2000, rgb2lab
 
-from uw_perception.arrays import Floats, Pixels
+from uw_perception.common.arrays import Floats, Pixels
 
 # The chart's 24 patches in sRGB, as X-Rite gives them, row by row.
 CHART_RGB = np.frombuffer(

@@ -17,13 +17,13 @@ import cv2
 from heap import keep_frames_in_heap
 
 from uw_perception import Pipeline
-from uw_perception.arrays import Pixels
+from uw_perception.common.arrays import Pixels
+from uw_perception.common.hardware import describe_cpu
 from uw_perception.frames.bags.writer import BagWriter
 from uw_perception.frames.encodings import encode
 from uw_perception.frames.frame import Frame
 from uw_perception.frames.sources import open_source
 from uw_perception.frames.video_writer import VideoWriter
-from uw_perception.hardware import describe_cpu
 
 RATE_HZ, FLOOR_FRAMES = 15, 100
 # `uw`, ending with its own peak memory: what a parent is told includes the parent's.

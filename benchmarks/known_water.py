@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from uw_perception.arrays import Floats, Pixels
+from uw_perception.common.arrays import Floats, Pixels
 from uw_perception.training.gan.synthesis import Physics
 from uw_perception.training.picture_losses import sliced_distance
 

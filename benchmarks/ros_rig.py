@@ -23,8 +23,8 @@ from rclpy.executors import SingleThreadedExecutor
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
+from uw_perception.common.hardware import describe_cpu
 from uw_perception.frames.sources import open_source
-from uw_perception.hardware import describe_cpu
 from uw_perception.ros.messages import to_image
 
 CAMERA_TOPIC = "/camera/image_raw"

@@ -15,10 +15,10 @@ from heap import keep_frames_in_heap
 from yolo_peers import INPUT_HW, onnx_files
 
 from uw_perception import Pipeline
-from uw_perception.arrays import Pixels
+from uw_perception.common.arrays import Pixels
+from uw_perception.common.hardware import describe_cpu
 from uw_perception.enhance.classical import clahe
 from uw_perception.frames.sources import open_source
-from uw_perception.hardware import describe_cpu
 from uw_perception.runtime.models import CPU_GRAPH, INT8_GRAPH, open_model
 from uw_perception.runtime.openvino_graph import shared_core
 

@@ -13,14 +13,14 @@ from heap import keep_frames_in_heap
 from skimage.metrics import structural_similarity
 
 from uw_perception import Pipeline
-from uw_perception.arrays import Pixels
+from uw_perception.common.arrays import Pixels
+from uw_perception.common.hardware import describe_cpu
 from uw_perception.detect.detections import select_detections
 from uw_perception.detect.drawing import draw_detections
 from uw_perception.detect.letterbox import Letterbox
 from uw_perception.evaluation.metrics import ssim
 from uw_perception.frames.encodings import LAYOUTS, Decoder, encode
 from uw_perception.frames.sources import open_source
-from uw_perception.hardware import describe_cpu
 from uw_perception.runtime.enhancers import enhancer_names
 from uw_perception.stream import Stream
 

@@ -9,9 +9,9 @@ from typing import Any
 import cv2
 import numpy as np
 
-from uw_perception.arrays import Pixels
 from uw_perception.cli.eval import SIMILAR
 from uw_perception.cli.main import run_command
+from uw_perception.common.arrays import Pixels
 from uw_perception.datasets.reading import read_dataset
 from uw_perception.evaluation import metrics
 from uw_perception.evaluation.detection.matching import Matcher, Truth

@@ -14,7 +14,7 @@ from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from uw_perception.confinement import ros_is_confined
+from uw_perception.common.ros_discovery import discovery_is_localhost_only
 
 CONFIG = Path(get_package_share_directory("uw_perception"), "config")
 ARGUMENTS = {
@@ -73,7 +73,7 @@ def transport_environment() -> dict[str, str]:
     wanted["MALLOC_ARENA_MAX"] = "1"
     if not os.environ.get("FASTDDS_DEFAULT_PROFILES_FILE"):
         # A profile's transports come on top of those that ROS adds, so ours must be as closed.
-        profile = "fastdds_localhost.xml" if ros_is_confined() else "fastdds.xml"
+        profile = "fastdds_localhost.xml" if discovery_is_localhost_only() else "fastdds.xml"
         wanted["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(CONFIG / profile)
     return {name: value for name, value in wanted.items() if not os.environ.get(name)}
 

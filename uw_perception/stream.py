@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from uw_perception.arrays import Floats, Pixels
+from uw_perception.common.arrays import Floats, Pixels
 from uw_perception.detect.detections import Detections
 from uw_perception.detect.masking import Mask
-from uw_perception.detect.motion import MotionEstimator
-from uw_perception.detect.tracking import Tracker
 from uw_perception.enhance.smoothing import CorrectionSmoother
+from uw_perception.tracking.motion import MotionEstimator
+from uw_perception.tracking.tracker import Tracker
 
 MAX_GAP_S = 2.0
 

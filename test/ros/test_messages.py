@@ -7,7 +7,7 @@ from sensor_msgs.msg import CompressedImage, Image
 
 from uw_perception.errors import FrameError
 from uw_perception.frames.encodings import Decoder
-from uw_perception.ros.pacing import Pace
+from uw_perception.ros.rate_limiter import RateLimiter
 
 ORDERS = {"bgr": "bgr", "rgb": "rgb", "bgra": "bgra", "rgba": "rgba", "mono": "g"}
 PATTERNS = ("rggb", "bggr", "gbrg", "grbg")
@@ -107,5 +107,5 @@ def test_10_000_messages_give_the_right_picture_or_a_refusal():
 def test_a_rate_limit_holds_its_average_and_passes_a_camera_at_that_rate():
     times_s = np.arange(300) / 30 + np.random.default_rng(0).uniform(0, 0.003, 300)
     for rate_hz, expected in ((0, 300), (30, 300), (12, 120), (1, 10)):
-        pace = Pace()
+        pace = RateLimiter()
         assert abs(sum(pace.admits(time_s, rate_hz) for time_s in times_s) - expected) <= 1

@@ -13,7 +13,7 @@ import numpy as np
 import onnxruntime
 from cuda.bindings import runtime as real
 
-from uw_perception.hardware import has_nvidia_gpu
+from uw_perception.common.hardware import has_nvidia_gpu
 
 DTYPES = {"tensor(uint8)": np.uint8, "tensor(float)": np.float32}
 

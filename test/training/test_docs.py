@@ -73,7 +73,7 @@ def test_links_lead_somewhere(page):
 def test_a_pages_commands_run_in_their_order(page, files, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(files, tmp_path / "home"))
     monkeypatch.setattr("uw_perception.cli.vote._serve", vote_left)
-    monkeypatch.setattr("uw_perception.training.adapt.site_water.STEPS", 2)
+    monkeypatch.setattr("uw_perception.adapt.site_water.STEPS", 2)
     for arguments in commands(page, "uw"):
         assert uw(*arguments, *ONE_STEP * (arguments[0] in ("train", "adapt"))) == 0, arguments
 

@@ -173,9 +173,9 @@ def test_two_processes_share_gradients_and_the_first_ones_checkpoint(tmp_path, s
     (tmp_path / "run.py").write_text("""if True:
         import pathlib, sys, torch
         from uw_perception.cli.main import run_command
-        from uw_perception.training import loop, team
+        from uw_perception.training import distributed, loop
 
-        rank = team.rank()
+        rank = distributed.rank()
 
         def fit(steps):
             # Rank 0 pulls towards 1 and rank 1 towards 3; each has a disk of its own.

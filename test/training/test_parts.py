@@ -10,12 +10,12 @@ from torch import nn
 from uw_perception.enhance.correction import CORRECTION_LENGTH, split_corrections
 from uw_perception.enhance.kernel import CorrectionKernel
 from uw_perception.training import image_store
-from uw_perception.training.detector.crops import CropSampler, Scene
-from uw_perception.training.detector.default_boxes import (
+from uw_perception.training.detector.anchors import (
     decode_xyxy,
-    default_boxes_cxcywh,
     encode_offsets,
+    make_anchors_cxcywh,
 )
+from uw_perception.training.detector.crops import CropSampler, Scene
 from uw_perception.training.detector.depthwise import speed_up_depthwise
 from uw_perception.training.detector.losses import detector_loss, object_focused_loss, patch_loss
 from uw_perception.training.detector.matching import Matches, Truth, match
@@ -46,7 +46,7 @@ def test_the_cpu_kernel_matches_the_definition(width, height, seed):
 
 
 def test_default_boxes_and_offsets_worked_by_hand():
-    assert default_boxes_cxcywh(16, 16, LEVELS[:2]).tolist() == [
+    assert make_anchors_cxcywh(16, 16, LEVELS[:2]).tolist() == [
         [4, 4, 32, 32], [12, 4, 32, 32], [4, 12, 32, 32], [12, 12, 32, 32], [8, 8, 64, 64],
     ]  # fmt: skip
     box_xyxy = torch.tensor([-8.0, 0, 32, 20])
@@ -92,7 +92,7 @@ def test_ssd512_has_the_published_default_boxes():
     with torch.device("meta"):
         net = Ssd(5, NETWORKS["ssd512"][0])
         assert net.predict_rows(torch.zeros(1, 3, 512, 512)).shape == (1, 24_564, 9)
-    defaults = default_boxes_cxcywh(512, 512, net.maps.levels)
+    defaults = make_anchors_cxcywh(512, 512, net.maps.levels)
     assert len(defaults) == 24_564
     assert defaults[0].tolist() == pytest.approx([4, 4, 0.07 * 512, 0.07 * 512])
     assert defaults[-1].tolist() == pytest.approx([256, 256, *[512 * (0.9 * 1.05) ** 0.5] * 2])

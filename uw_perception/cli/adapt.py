@@ -31,7 +31,7 @@ def run(arguments: argparse.Namespace) -> None:
             "then --data DIR/dataset."
         )
     prepare_torch()
-    from uw_perception.adapting import Adaptation, adapt
+    from uw_perception.adapt.workflow import Adaptation, adapt
     from uw_perception.evaluation.evaluate import REPORT_NAME
 
     request = Adaptation(a.footage, a.topic, a.data, a.enhancer, a.detector, a.tune_detector)

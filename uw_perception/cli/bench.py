@@ -22,8 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from uw_perception.common.hardware import describe_cpu
     from uw_perception.evaluation.timing import time_stages
-    from uw_perception.hardware import describe_cpu
     from uw_perception.pipeline import Pipeline
 
     with Pipeline(arguments.enhancer, arguments.detector, arguments.backend) as pipeline:

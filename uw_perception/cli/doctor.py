@@ -45,7 +45,7 @@ def _model(kind: str) -> str:
 
 
 def _pipeline() -> str:
-    from uw_perception.hardware import describe_cpu
+    from uw_perception.common.hardware import describe_cpu
     from uw_perception.pipeline import Pipeline
     from uw_perception.water.camera import SimulatedCamera
 
@@ -57,7 +57,7 @@ def _pipeline() -> str:
 
 
 def _gpu() -> str:
-    from uw_perception.hardware import has_nvidia_gpu
+    from uw_perception.common.hardware import has_nvidia_gpu
     from uw_perception.runtime.tensorrt.cuda import Gpu
 
     try:

@@ -25,7 +25,7 @@ def run(arguments: argparse.Namespace) -> None:
     from uw_perception.frames.sampling import sample_footage
     from uw_perception.pipeline import Pipeline
     from uw_perception.runtime.models import INT8_GRAPH, Model, read_card
-    from uw_perception.training.detector.quantising import CALIBRATION_FRAMES
+    from uw_perception.training.detector.quantization import CALIBRATION_FRAMES
     from uw_perception.training.model_files import load_net, save_model
 
     a = arguments

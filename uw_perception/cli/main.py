@@ -7,8 +7,8 @@ import shlex
 import sys
 from collections.abc import Sequence
 
+from uw_perception.common.signals import exit_after
 from uw_perception.errors import UwError
-from uw_perception.interrupts import exit_after
 
 # Each command imports its heavy libraries only when it runs, which keeps --help quick.
 COMMANDS = (

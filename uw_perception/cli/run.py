@@ -6,8 +6,8 @@ from contextlib import closing, nullcontext
 from pathlib import Path
 
 from uw_perception.cli.options import add_pipeline_options, add_run_options
+from uw_perception.common.signals import stop_requests
 from uw_perception.errors import FrameError, InputError
-from uw_perception.interrupts import stop_requests
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

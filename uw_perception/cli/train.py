@@ -104,9 +104,9 @@ def prepare_torch() -> None:
 
 
 def make_run(a: argparse.Namespace) -> "Run":
+    from uw_perception.training.distributed import choose_device
     from uw_perception.training.loop import Schedule
     from uw_perception.training.run import Run
-    from uw_perception.training.team import choose_device
 
     minutes = a.minutes or (None if a.steps else a.default_minutes)
     schedule = Schedule(a.learning_rate, a.steps, minutes, a.seed)
@@ -116,10 +116,10 @@ def make_run(a: argparse.Namespace) -> "Run":
 def run(arguments: argparse.Namespace) -> None:
     prepare_torch()
     from uw_perception.training.detector.training import DetectorRecipe, train_detector
+    from uw_perception.training.distributed import rank
     from uw_perception.training.enhancer.training import EnhancerRecipe, train_enhancer
     from uw_perception.training.gan.config import read_config
     from uw_perception.training.gan.training import GanRecipe, train_gan
-    from uw_perception.training.team import rank
     from uw_perception.training.waternet.training import train_waternet
 
     a = arguments

@@ -8,7 +8,7 @@ from contextlib import closing
 from pathlib import Path
 from xml.etree import ElementTree
 
-from uw_perception.confinement import ros_is_confined
+from uw_perception.common.ros_discovery import discovery_is_localhost_only
 from uw_perception.errors import UwError
 
 UNIT = "uw-perception.service"
@@ -69,7 +69,7 @@ def engines() -> str:
 
 
 def transport() -> str:
-    if ros_is_confined():
+    if discovery_is_localhost_only():
         raise UwError("ROS is confined to this machine, so the topside will see no topics.")
     if "cyclone" in os.environ.get("RMW_IMPLEMENTATION", ""):
         return "Cyclone DDS, which needs no profile"

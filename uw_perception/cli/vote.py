@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from uw_perception.cli.options import SEVERAL_ENHANCERS, comma_separated, within
+from uw_perception.common.signals import stop_requests
 from uw_perception.errors import InputError
-from uw_perception.interrupts import stop_requests
 
 if TYPE_CHECKING:
     from uw_perception.voting.ballot import Ballot

@@ -5,7 +5,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from uw_perception.arrays import Floats, Pixels
+from uw_perception.common.arrays import Floats, Pixels
 from uw_perception.enhance.classical import filters
 from uw_perception.enhance.classical.levels import stretch, to_unit
 from uw_perception.errors import InputError

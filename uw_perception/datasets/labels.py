@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uw_perception.arrays import Floats
+from uw_perception.common.arrays import Floats
 from uw_perception.errors import InputError
 
 log = logging.getLogger(__name__)

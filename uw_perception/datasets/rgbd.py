@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from tqdm import tqdm
 
-from uw_perception.arrays import Floats, Pixels
+from uw_perception.common.arrays import Floats, Pixels
 from uw_perception.datasets import yolo
 from uw_perception.datasets.depth import guess_range_m, read_range_m
 from uw_perception.datasets.labels import Annotation

@@ -7,12 +7,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from uw_perception.arrays import Floats, Pixels
+from uw_perception.common.arrays import Floats, Pixels
+from uw_perception.common.files import write_atomically
 from uw_perception.datasets.rgbd import RgbdSet
 from uw_perception.datasets.writing import DatasetWriter
 from uw_perception.detect.detections import Detections
 from uw_perception.enhance.classical.levels import to_pixels, to_unit
-from uw_perception.files import write_atomically
 from uw_perception.frames.encodings import encode
 from uw_perception.water.formation import JERLOV_TYPES, under_jerlov_water
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import yaml
 
-from uw_perception.arrays import Pixels
+from uw_perception.common.arrays import Pixels
+from uw_perception.common.files import write_atomically
 from uw_perception.detect.detections import Detections, centre_and_size
-from uw_perception.files import write_atomically
 from uw_perception.frames.encodings import encode
 
 CREDIT = "Model-labelled by uw_perception; correct before use."

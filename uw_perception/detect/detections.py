@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from uw_perception.arrays import Flags, Floats, Ints
-from uw_perception.compiling import kernel
+from uw_perception.common.arrays import Flags, Floats, Ints
+from uw_perception.common.jit import kernel
 from uw_perception.detect.letterbox import Letterbox
 
 # A back end gives up to this many rows of x1, y1, x2, y2, score, class, best first.

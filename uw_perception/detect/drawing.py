@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import cv2
 
-from uw_perception.arrays import Pixels
+from uw_perception.common.arrays import Pixels
 from uw_perception.detect.detections import Detections
 
 # Bright, and none of them the green or blue of water.

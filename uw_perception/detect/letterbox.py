@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from uw_perception.arrays import Floats, Pixels
-from uw_perception.compiling import flat_rows, kernel
+from uw_perception.common.arrays import Floats, Pixels
+from uw_perception.common.jit import flat_rows, kernel
 
 PAD_LEVEL = 128
 

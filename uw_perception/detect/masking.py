@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from uw_perception.arrays import Flags, Floats, Pixels
+from uw_perception.common.arrays import Flags, Floats, Pixels
 
 SIDE_PX = 512
 MIN_CLEAR_SHARE = 0.5

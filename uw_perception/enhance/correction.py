@@ -11,7 +11,7 @@ a tone curve that leaves black and white in place. `training.enhancer.correction
 
 from typing import TYPE_CHECKING, TypeVar
 
-from uw_perception.arrays import Floats
+from uw_perception.common.arrays import Floats
 
 if TYPE_CHECKING:
     from torch import Tensor

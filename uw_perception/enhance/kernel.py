@@ -7,8 +7,8 @@ import cv2
 import numba
 import numpy as np
 
-from uw_perception.arrays import Floats, Pixels
-from uw_perception.compiling import flat_rows, kernel
+from uw_perception.common.arrays import Floats, Pixels
+from uw_perception.common.jit import flat_rows, kernel
 from uw_perception.enhance.correction import MAP_SIDE, split_corrections
 
 # Below this, waking another thread costs more than it saves.

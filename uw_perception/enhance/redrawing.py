@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import cv2
 import numpy as np
 
-from uw_perception.arrays import Pixels
+from uw_perception.common.arrays import Pixels
 from uw_perception.enhance.classical.filters import local_line
 from uw_perception.enhance.classical.levels import to_unit
 

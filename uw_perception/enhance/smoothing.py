@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from uw_perception.arrays import Floats, Pixels
+from uw_perception.common.arrays import Floats, Pixels
 
 # How fast the correction follows, by how much the typical patch has changed. In a still view only
 # something passing can have moved the prediction; after lamps or a pan, the old one is of no use.

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from uw_perception.arrays import Floats, Ints, Pixels
-from uw_perception.compiling import flat_rows, kernel
+from uw_perception.common.arrays import Floats, Ints, Pixels
+from uw_perception.common.jit import flat_rows, kernel
 from uw_perception.enhance.correction import MAP_SIDE
 
 THUMBNAIL_SIDE = 4 * MAP_SIDE

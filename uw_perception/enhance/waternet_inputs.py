@@ -2,7 +2,7 @@
 
 import cv2
 
-from uw_perception.arrays import Pixels
+from uw_perception.common.arrays import Pixels
 from uw_perception.enhance.classical import levels
 
 GAMMA = 0.7

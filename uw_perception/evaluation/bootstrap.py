@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from uw_perception.arrays import Floats, Ints
+from uw_perception.common.arrays import Floats, Ints
 
 RESAMPLES = 2000
 MISS_RATE = 0.05

@@ -8,6 +8,8 @@ from typing import Any
 
 import cv2
 
+from uw_perception.common.files import write_atomically
+from uw_perception.common.signals import stop_requests
 from uw_perception.errors import InputError
 from uw_perception.evaluation.job import RAW, RECORDED, Settings
 from uw_perception.evaluation.notes import collecting_notes
@@ -16,9 +18,7 @@ from uw_perception.evaluation.planning import Request, make_plan
 from uw_perception.evaluation.report.page import render_page
 from uw_perception.evaluation.results import build_results, frames_csv
 from uw_perception.evaluation.workers import run_jobs
-from uw_perception.files import write_atomically
 from uw_perception.frames.outputs import check_outputs
-from uw_perception.interrupts import stop_requests
 from uw_perception.runtime.enhancers import Method, open_enhancer
 from uw_perception.runtime.models import Model, shipped_models
 from uw_perception.runtime.yolo import open_detector

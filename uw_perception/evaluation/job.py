@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from uw_perception.arrays import Floats
+from uw_perception.common.arrays import Floats
 from uw_perception.datasets.labels import Annotation
 from uw_perception.datasets.names import Lookup
 from uw_perception.evaluation.detection.matching import FrameMatch

@@ -9,7 +9,7 @@ from functools import partial
 
 import cv2
 
-from uw_perception.arrays import Pixels
+from uw_perception.common.arrays import Pixels
 from uw_perception.detect.detections import Detections
 from uw_perception.errors import FrameError, InputError
 from uw_perception.evaluation import metrics

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from uw_perception.arrays import Pixels
+from uw_perception.common.arrays import Pixels
 from uw_perception.datasets.pairs import images_by_name, size_fault
 from uw_perception.errors import FrameError
 from uw_perception.frames.frame import Frame

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from uw_perception.common.hardware import describe_cpu
 from uw_perception.errors import FrameError, InputError, UwError
 from uw_perception.evaluation.job import Job, Replay, Settings
 from uw_perception.evaluation.measuring import Measurer
@@ -13,7 +14,6 @@ from uw_perception.evaluation.recorded import RecordedAnswers
 from uw_perception.frames.bags.source import is_our_output
 from uw_perception.frames.skips import SkippedFrames
 from uw_perception.frames.sources import open_images, open_source
-from uw_perception.hardware import describe_cpu
 from uw_perception.pipeline import Pipeline
 from uw_perception.stream import Stream
 

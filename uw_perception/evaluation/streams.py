@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from uw_perception.arrays import Floats
+from uw_perception.common.arrays import Floats
 from uw_perception.stream import MAX_GAP_S
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from uw_perception.arrays import Floats, Ints
+from uw_perception.common.arrays import Floats, Ints
 from uw_perception.evaluation import metrics, streams
 from uw_perception.evaluation.bootstrap import RESAMPLES, paired_interval
 from uw_perception.evaluation.detection.pictures import LOWEST_SCORE, ap50_gain

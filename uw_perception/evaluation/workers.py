@@ -16,10 +16,10 @@ from multiprocessing.managers import SyncManager
 import cv2
 from tqdm import tqdm
 
+from uw_perception.common.signals import SIGNALS, stop_requests
 from uw_perception.errors import InputError
 from uw_perception.evaluation.job import Job, Replay, Settings
 from uw_perception.evaluation.replay import Link, replay_input
-from uw_perception.interrupts import SIGNALS, stop_requests
 
 POLL_INTERVAL_S = 0.1
 CONNECT_TIMEOUT_S = 15

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import PIL.Image
 
-from uw_perception.arrays import Floats, Pixels
+from uw_perception.common.arrays import Floats, Pixels
 from uw_perception.errors import FrameError
 from uw_perception.frames.frame import MAX_PIXELS, check_size
 

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from uw_perception.arrays import Floats, Pixels
+from uw_perception.common.arrays import Floats, Pixels
 
 SIDE_PX = 96
 # Of the brightest twentieth, so that a lamp's pool in black water is enough.

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import cv2
 
-from uw_perception.arrays import Pixels
+from uw_perception.common.arrays import Pixels
 from uw_perception.errors import FrameError
 from uw_perception.frames.encodings import Decoder
 

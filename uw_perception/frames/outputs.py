@@ -11,7 +11,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from uw_perception.arrays import Pixels
+from uw_perception.common.arrays import Pixels
 from uw_perception.detect.detections import Detections
 from uw_perception.errors import InputError
 from uw_perception.frames.bags.writer import BagWriter

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
-from uw_perception.arrays import Pixels
+from uw_perception.common.arrays import Pixels
 from uw_perception.errors import FrameError, InputError
 from uw_perception.frames.skips import SkippedFrames
 from uw_perception.frames.sources import open_source

@@ -10,7 +10,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from uw_perception.arrays import Pixels
+from uw_perception.common.arrays import Pixels
 from uw_perception.errors import InputError
 from uw_perception.frames.bags.bag import Bag, bag_files
 from uw_perception.frames.bags.source import choose_camera, open_camera

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import cv2
 
-from uw_perception.arrays import Pixels
+from uw_perception.common.arrays import Pixels
 from uw_perception.errors import InputError
 
 STILL_RATE_HZ = 10.0

@@ -15,13 +15,13 @@ from uw_perception.frames.frame import header_stamp_ns
 from uw_perception.frames.images import read_image_bgr
 from uw_perception.pipeline import Pipeline
 from uw_perception.ros import outputs
+from uw_perception.ros.camera_stats import CameraStats
 from uw_perception.ros.links import Link, image_choices
 from uw_perception.ros.locator import Locator, Sighting
-from uw_perception.ros.pacing import Pace
 from uw_perception.ros.position_messages import BUILDERS
+from uw_perception.ros.rate_limiter import RateLimiter
 from uw_perception.ros.settings import Values
 from uw_perception.ros.transforms import Transforms
-from uw_perception.ros.vitals import Vitals
 from uw_perception.stream import Stream
 
 INSPECTION_HZ = 2.0
@@ -53,8 +53,8 @@ class Camera:
         self._locator = Locator(node, transforms, values, self._info_link.topic)
         self._decoder = Decoder(values["significant_bits"])
         self.stream = Stream(_read_mask(values["mask"]))
-        self.vitals = Vitals()
-        self._pace, self._previews, self._inspections = Pace(), Pace(), Pace()
+        self.vitals = CameraStats()
+        self._pace, self._previews, self._inspections = RateLimiter(), RateLimiter(), RateLimiter()
         self._info: Any = None
         self.read: set[str] = set()
         self.is_needed = False

@@ -9,7 +9,7 @@ from rclpy.node import Node
 
 from uw_perception.pipeline import Pipeline
 from uw_perception.ros.camera import Camera
-from uw_perception.ros.vitals import BAD_FRAMES
+from uw_perception.ros.camera_stats import BAD_FRAMES
 
 
 class Diagnostics:

@@ -11,11 +11,11 @@ from sensor_msgs.msg import Image, Range
 from std_msgs.msg import Header
 
 from uw_perception.detect.detections import Detections
-from uw_perception.detect.lens import Lens
-from uw_perception.detect.positions import Positions, by_depth, on_seabed
 from uw_perception.errors import FrameError, PositionError
 from uw_perception.frames.encodings import decode_depth
 from uw_perception.frames.frame import header_stamp_ns
+from uw_perception.locating.lens import Lens
+from uw_perception.locating.positions import Positions, by_depth, on_seabed
 from uw_perception.ros.links import Link
 from uw_perception.ros.position_messages import Placed
 from uw_perception.ros.settings import Values

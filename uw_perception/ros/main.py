@@ -3,7 +3,7 @@
 import importlib
 from typing import Any
 
-from uw_perception.interrupts import exit_after
+from uw_perception.common.signals import exit_after
 
 
 def _run(module: str, node_class: str, **options: Any) -> None:

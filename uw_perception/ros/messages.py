@@ -6,7 +6,7 @@ from sensor_msgs.msg import CompressedImage, Image
 from std_msgs.msg import Header
 from vision_msgs.msg import Detection2D, Detection2DArray, ObjectHypothesisWithPose
 
-from uw_perception.arrays import Pixels
+from uw_perception.common.arrays import Pixels
 from uw_perception.detect.detections import Detections, centre_and_size
 from uw_perception.frames.encodings import JPEG_FORMAT, encode
 

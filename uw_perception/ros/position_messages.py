@@ -14,7 +14,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from uw_perception.detect.detections import Detections
 from uw_perception.detect.drawing import caption, colour_bgr
-from uw_perception.detect.positions import Positions
+from uw_perception.locating.positions import Positions
 
 FIELDS = [
     PointField(

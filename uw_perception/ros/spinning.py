@@ -13,8 +13,8 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.logging import get_logger
 from rclpy.signals import SignalHandlerOptions
 
+from uw_perception.common.signals import stop_requests
 from uw_perception.errors import UwError
-from uw_perception.interrupts import stop_requests
 
 STOP_CHECK_INTERVAL_S = 0.1
 # The launch file knows by it that starting again will not help.

@@ -7,9 +7,9 @@ from rclpy.node import Node
 from rclpy.time import Time
 from tf2_ros import Buffer, TransformException, TransformListener
 
-from uw_perception.detect.positions import Pose
 from uw_perception.errors import PositionError
 from uw_perception.frames.frame import header_stamp_ns
+from uw_perception.locating.positions import Pose
 
 
 class Transforms:

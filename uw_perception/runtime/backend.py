@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from uw_perception.arrays import Floats, Pixels
+from uw_perception.common.arrays import Floats, Pixels
 from uw_perception.detect.letterbox import Letterbox
 
 

@@ -2,7 +2,7 @@
 
 import platform
 
-from uw_perception.arrays import Floats, Pixels
+from uw_perception.common.arrays import Floats, Pixels
 from uw_perception.detect.detections import score_logits
 from uw_perception.detect.letterbox import Letterbox
 from uw_perception.enhance.kernel import CorrectionKernel

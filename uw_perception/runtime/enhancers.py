@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from uw_perception.arrays import Pixels
+from uw_perception.common.arrays import Pixels
 from uw_perception.enhance import classical
 from uw_perception.enhance.redrawing import Redraw, redraw_within
 from uw_perception.enhance.waternet_inputs import waternet_inputs

@@ -8,8 +8,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from uw_perception.common.files import write_atomically
 from uw_perception.errors import ModelError
-from uw_perception.files import write_atomically
 
 CARD_NAME = "card.json"
 WEIGHTS_NAME = "weights.safetensors"

@@ -5,7 +5,7 @@ import sys
 from functools import cache, cached_property
 from typing import Any
 
-from uw_perception.arrays import Floats, Pixels
+from uw_perception.common.arrays import Floats, Pixels
 
 
 def import_openvino() -> Any:

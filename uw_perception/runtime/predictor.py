@@ -1,6 +1,6 @@
 """The network that predicts a correction. It is too small to gain from a GPU or from threads."""
 
-from uw_perception.arrays import Floats, Pixels
+from uw_perception.common.arrays import Floats, Pixels
 from uw_perception.enhance.summary import summarise
 from uw_perception.runtime.models import CPU_GRAPH, Model
 from uw_perception.runtime.openvino_graph import OpenVinoGraph

@@ -2,8 +2,8 @@
 
 import logging
 
+from uw_perception.common.hardware import has_nvidia_gpu
 from uw_perception.errors import BackendError, InputError
-from uw_perception.hardware import has_nvidia_gpu
 from uw_perception.runtime.backend import Backend
 from uw_perception.runtime.cpu import CpuBackend
 from uw_perception.runtime.models import Model

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from uw_perception.arrays import Floats, Pixels
+from uw_perception.common.arrays import Floats, Pixels
 from uw_perception.detect.detections import best_candidates
 from uw_perception.errors import ModelError
 from uw_perception.runtime.backend import DetectorGraph

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from uw_perception.arrays import Floats, Pixels
+from uw_perception.common.arrays import Floats, Pixels
 
 LEVELS = np.linspace(0, 1, 256, dtype=np.float32)[:, None]
 

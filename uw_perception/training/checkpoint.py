@@ -10,10 +10,10 @@ from typing import Any
 import safetensors.torch
 from torch import nn
 
+from uw_perception.common.files import write_atomically
 from uw_perception.errors import InputError
-from uw_perception.files import write_atomically
+from uw_perception.training.distributed import ProcessGroup, rank
 from uw_perception.training.optimiser import Optimiser
-from uw_perception.training.team import Team, rank
 
 log = logging.getLogger(__name__)
 CHECKPOINT_NAME = "checkpoint.safetensors"
@@ -45,11 +45,11 @@ class Checkpoint:
         run = {"format": CHECKPOINT_FORMAT, "recipe": self._recipe, "progress": asdict(progress)}
         write_atomically(self._path, safetensors.torch.save(tensors, {"run": json.dumps(run)}))
 
-    def load(self, team: Team) -> Progress:
+    def load(self, group: ProcessGroup) -> Progress:
         is_here = not rank() and self._path.exists()
-        if not team.largest([is_here])[0]:
+        if not group.largest([is_here])[0]:
             return Progress()
-        content = team.leaders_bytes(self._path.read_bytes() if is_here else b"")
+        content = group.leaders_bytes(self._path.read_bytes() if is_here else b"")
         try:
             tensors = safetensors.torch.load(content)
             # The library gives metadata only from a file; the format starts with its JSON's length.

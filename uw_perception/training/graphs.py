@@ -6,9 +6,9 @@ from torch.nn import functional
 
 from uw_perception.detect.detections import CANDIDATE_COUNT
 from uw_perception.detect.letterbox import PAD_LEVEL
-from uw_perception.training.detector.default_boxes import (
+from uw_perception.training.detector.anchors import (
     decode_xyxy,
-    default_boxes_cxcywh,
+    make_anchors_cxcywh,
     offsets_as_line,
 )
 from uw_perception.training.detector.folding import fold
@@ -45,7 +45,7 @@ class PictureGraph(nn.Module):
 def _top_candidates(net: Ssd, images_bgr: Tensor) -> Tensor:
     """A fixed number of rows: NMS in the graph would rule out CUDA graphs."""
     output = net(images_bgr)
-    boxes_xyxy = decode_xyxy(output.offsets[0], output.defaults_cxcywh)
+    boxes_xyxy = decode_xyxy(output.offsets[0], output.anchors_cxcywh)
     scores = output.logits[0].softmax(-1)[:, 1:]
     class_count = int(scores.shape[1])
     best_scores, best = scores.flatten().topk(CANDIDATE_COUNT)
@@ -66,7 +66,7 @@ class CpuDetectGraph(nn.Module):
 
     def forward(self, frame_bgr: Tensor) -> Tensor:
         rows = self.net.predict_rows(_planes(frame_bgr))
-        defaults = default_boxes_cxcywh(
+        defaults = make_anchors_cxcywh(
             int(frame_bgr.shape[1]), int(frame_bgr.shape[2]), self.net.maps.levels
         )
         scales, origins = offsets_as_line(defaults)

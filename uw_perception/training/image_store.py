@@ -6,7 +6,7 @@ from typing import IO
 
 import numpy as np
 
-from uw_perception.arrays import Pixels
+from uw_perception.common.arrays import Pixels
 
 MEMORY_BYTES = 2 << 30
 # Each mapping holds a file descriptor, so many images share one.

@@ -14,12 +14,12 @@ import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
+from uw_perception.common.signals import stop_requests
 from uw_perception.errors import InputError
-from uw_perception.interrupts import stop_requests
 from uw_perception.training.checkpoint import Checkpoint, Progress
-from uw_perception.training.journal import Journal
+from uw_perception.training.distributed import ProcessGroup, rank
 from uw_perception.training.optimiser import Optimiser
-from uw_perception.training.team import Team, rank
+from uw_perception.training.tensorboard_log import TensorBoardLog
 
 log = logging.getLogger(__name__)
 CHECKPOINT_INTERVAL_S = 60
@@ -91,13 +91,15 @@ def train(
         folder, recipe, {"net": net, "average": average, "optimiser": optimiser}
     )
     with ExitStack() as stack:
-        team = Team(next(net.parameters()).device)
+        group = ProcessGroup(next(net.parameters()).device)
         stop = stack.enter_context(stop_requests())
-        progress = checkpoint.load(team)
+        progress = checkpoint.load(group)
         # From here on the folder is known as a run's, however the process ends.
         checkpoint.save(progress)
         saved_at_s, done, stopped = progress.seconds, schedule.share_done(progress), 0.0
-        journal = None if rank() else stack.enter_context(closing(Journal(folder, progress.steps)))
+        board = (
+            None if rank() else stack.enter_context(closing(TensorBoardLog(folder, progress.steps)))
+        )
         layout = "Training: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
         bar = stack.enter_context(
             tqdm(total=1.0, initial=done, bar_format=layout, mininterval=1, disable=bool(rank()))
@@ -112,9 +114,9 @@ def train(
             step = take_step(progress.steps, rng)
             loss = torch.stack(list(step.losses.values())).sum()
             torch.autograd.backward(loss)
-            team.average_gradients(net.parameters())
+            group.average_gradients(net.parameters())
             sound = loss.isfinite() and optimiser.step(schedule.rate_at(done))
-            diverged, stopped, step_s = team.largest(
+            diverged, stopped, step_s = group.largest(
                 [not sound, stop.is_set(), time.monotonic() - started_s]
             )
             if diverged:
@@ -130,15 +132,15 @@ def train(
             recent_loss += (loss.item() - recent_loss) * (0.01 if recent_loss else 1)
             bar.set_postfix(step=progress.steps, loss=f"{recent_loss:.3f}", refresh=False)
             bar.update(done - bar.n)
-            if journal:
-                journal.add_losses(progress.steps, step.losses)
+            if board:
+                board.add_losses(progress.steps, step.losses)
             if done == 1 or stopped or progress.seconds - saved_at_s > CHECKPOINT_INTERVAL_S:
                 checkpoint.save(progress)
                 saved_at_s = progress.seconds
-                if journal:
-                    journal.flush(progress.steps)
+                if board:
+                    board.flush(progress.steps)
                     samples = {n: b[:SAMPLE_COUNT] for n, b in step.pictures_bgr_unit.items()}
-                    journal.add_pictures(progress.steps, samples)
+                    board.add_pictures(progress.steps, samples)
     if done < 1:
         log.warning("Stopped at step %d. Run the same command to go on.", progress.steps)
         raise KeyboardInterrupt

@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 import safetensors.torch
 from torch import nn
 
-from uw_perception.arrays import Pixels
+from uw_perception.common.arrays import Pixels
+from uw_perception.common.files import write_atomically
 from uw_perception.errors import ModelError
-from uw_perception.files import write_atomically
 from uw_perception.runtime.models import CPU_GRAPH, INT8_GRAPH, WEIGHTS_NAME, Card, Model
-from uw_perception.training.detector.quantising import quantise
+from uw_perception.training.detector.quantization import quantize
 from uw_perception.training.detector.ssd import Ssd, SsdConfig
 from uw_perception.training.enhancer.net import EnhancerConfig, EnhancerNet
 from uw_perception.training.export import export_graphs
@@ -72,7 +72,7 @@ def save_model(
     tensors = {name: value.contiguous() for name, value in net.cpu().state_dict().items()}
     files = {WEIGHTS_NAME: safetensors.torch.save(tensors), **export_graphs(net, card)}
     if calibration_bgr:
-        int8_graph = quantise(files[CPU_GRAPH], calibration_bgr, card.input_wh)
+        int8_graph = quantize(files[CPU_GRAPH], calibration_bgr, card.input_wh)
     if int8_graph:
         files[INT8_GRAPH] = int8_graph
     for name, content in files.items():

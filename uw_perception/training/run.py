@@ -7,14 +7,14 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from uw_perception.arrays import Pixels
+from uw_perception.common.arrays import Pixels
+from uw_perception.common.hardware import describe_cpu
 from uw_perception.errors import InputError
-from uw_perception.hardware import describe_cpu
 from uw_perception.runtime.models import Card
 from uw_perception.training.checkpoint import CHECKPOINT_NAME, Progress
+from uw_perception.training.distributed import rank
 from uw_perception.training.loop import Schedule
 from uw_perception.training.model_files import save_model
-from uw_perception.training.team import rank
 
 
 @dataclass(frozen=True)

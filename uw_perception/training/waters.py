@@ -9,7 +9,7 @@ from functools import cache
 import cv2
 import numpy as np
 
-from uw_perception.arrays import Floats, Pixels
+from uw_perception.common.arrays import Floats, Pixels
 from uw_perception.enhance.correction import MAP_SIDE
 from uw_perception.enhance.kernel import CorrectionKernel
 from uw_perception.frames.encodings import encode

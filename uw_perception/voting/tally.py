@@ -5,7 +5,7 @@ import statistics
 from collections import Counter, defaultdict
 from typing import Any
 
-from uw_perception.files import write_atomically
+from uw_perception.common.files import write_atomically
 from uw_perception.frames.images import list_files
 from uw_perception.voting.ballot import VOTES_FOLDER, Vote, read_votes
 from uw_perception.voting.poll import Poll

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from uw_perception.arrays import Floats
+from uw_perception.common.arrays import Floats
 
 # Given polar coordinates (radius 1 at the sprite's edge), a shape's depth inside its outline
 # (0 or less outside it), its colour and its surface pattern.

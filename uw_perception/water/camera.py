@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from uw_perception.arrays import Floats, Pixels
+from uw_perception.common.arrays import Floats, Pixels
 from uw_perception.detect.detections import areas
 from uw_perception.water.formation import JERLOV_TYPES, transmission_and_veil
 from uw_perception.water.seabed import PX_PER_M, SIDE_PX, make_seabed

@@ -6,7 +6,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from uw_perception.arrays import Floats, Pixels
+from uw_perception.common.arrays import Floats, Pixels
 from uw_perception.water.animals import SPECIES, STONE, Painter, paint_sprite, texture
 
 SIDE_PX = 1536

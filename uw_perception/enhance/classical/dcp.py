@@ -2,7 +2,7 @@
 
 import cv2
 
-from uw_perception.arrays import Pixels
+from uw_perception.common.arrays import Pixels
 from uw_perception.enhance.classical import recovery
 from uw_perception.enhance.classical.levels import to_pixels, to_unit
 

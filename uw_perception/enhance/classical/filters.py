@@ -5,8 +5,8 @@ from functools import reduce
 import cv2
 import numpy as np
 
-from uw_perception.arrays import Floats
-from uw_perception.compiling import kernel
+from uw_perception.common.arrays import Floats
+from uw_perception.common.jit import kernel
 
 
 def luma(image_bgr_unit: Floats) -> Floats:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from uw_perception.arrays import Floats, Pixels
+from uw_perception.common.arrays import Floats, Pixels
 from uw_perception.enhance.classical import filters, recovery
 from uw_perception.enhance.classical.levels import TINY, stretch, to_pixels, to_unit
 from uw_perception.enhance.classical.recovery import WINDOW_PX

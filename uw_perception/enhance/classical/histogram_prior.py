@@ -3,7 +3,7 @@ histogram distribution prior", IEEE TIP 2016."""
 
 import numpy as np
 
-from uw_perception.arrays import Pixels
+from uw_perception.common.arrays import Pixels
 from uw_perception.enhance.classical import filters, recovery
 from uw_perception.enhance.classical.levels import LEVELS, match_histogram, to_pixels, to_unit
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from uw_perception.arrays import Floats, Ints, Pixels
+from uw_perception.common.arrays import Floats, Ints, Pixels
 
 TINY = 1e-6
 LEVELS = np.arange(256, dtype=np.float32)

@@ -4,7 +4,7 @@ contrast enhancement", IEEE TIP 2022."""
 import cv2
 import numpy as np
 
-from uw_perception.arrays import Floats, Pixels
+from uw_perception.common.arrays import Floats, Pixels
 from uw_perception.enhance.classical import filters, levels
 
 BLOCK_PX, MAX_GAIN = 25, 2

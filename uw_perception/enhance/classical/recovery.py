@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import cv2
 import numpy as np
 
-from uw_perception.arrays import Floats, Ints
+from uw_perception.common.arrays import Floats, Ints
 from uw_perception.enhance.classical.filters import greatest, guided_filter, least, luma, window_min
 
 WINDOW_PX = 15

@@ -2,7 +2,7 @@
 
 import cv2
 
-from uw_perception.arrays import Pixels
+from uw_perception.common.arrays import Pixels
 from uw_perception.enhance.classical import filters, recovery
 from uw_perception.enhance.classical.levels import TINY, stretch, to_pixels, to_unit
 

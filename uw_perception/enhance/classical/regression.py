@@ -9,7 +9,7 @@ from functools import cache
 import cv2
 import numpy as np
 
-from uw_perception.arrays import Floats, Ints, Pixels
+from uw_perception.common.arrays import Floats, Ints, Pixels
 from uw_perception.enhance.classical import filters, recovery
 from uw_perception.enhance.classical.levels import LEVELS, TINY, through_tables, to_pixels, to_unit
 

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from uw_perception.arrays import Flags, Floats, Ints
-from uw_perception.compiling import kernel
+from uw_perception.common.arrays import Flags, Floats, Ints
+from uw_perception.common.jit import kernel
 from uw_perception.datasets.labels import Annotation
 from uw_perception.detect.detections import Detections, areas, pairwise_iou
 

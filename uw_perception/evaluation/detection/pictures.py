@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from uw_perception.arrays import Pixels
+from uw_perception.common.arrays import Pixels
 from uw_perception.evaluation.bootstrap import paired_interval
 from uw_perception.evaluation.detection.matching import Matcher, Truth
 from uw_perception.evaluation.detection.scores import DetectionScores

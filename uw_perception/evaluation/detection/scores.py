@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from uw_perception.arrays import Flags, Floats, Ints
+from uw_perception.common.arrays import Flags, Floats, Ints
 from uw_perception.evaluation.detection.matching import COCO_IOUS, COCO_SIZES, FrameMatch, Outcome
 
 RECALLS = np.linspace(0, 1, 101)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from uw_perception.arrays import Pixels
+from uw_perception.common.arrays import Pixels
 from uw_perception.errors import FrameError
 from uw_perception.frames.frame import check_pixels
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from uw_perception.arrays import Floats, Pixels
+from uw_perception.common.arrays import Floats, Pixels
 from uw_perception.evaluation.metrics.checks import checked
 
 WINDOW_PX, WINDOW_SIGMA = 11, 1.5

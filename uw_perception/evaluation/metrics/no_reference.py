@@ -6,8 +6,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from uw_perception.arrays import Floats, Ints, Pixels
-from uw_perception.compiling import kernel
+from uw_perception.common.arrays import Floats, Ints, Pixels
+from uw_perception.common.jit import kernel
 from uw_perception.evaluation.metrics.checks import checked
 
 BLOCK_PX = 10

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from uw_perception.arrays import Pixels
+from uw_perception.common.arrays import Pixels
 from uw_perception.errors import FrameError, InputError
 from uw_perception.frames.bags.bag import Bag
 from uw_perception.frames.encodings import Decoder

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from rosbags.rosbag2 import StoragePlugin, Writer
 
-from uw_perception.arrays import Pixels
+from uw_perception.common.arrays import Pixels
 from uw_perception.detect.detections import Detections, centre_and_size
 from uw_perception.frames.bags.message_types import type_store
 from uw_perception.frames.encodings import JPEG_FORMAT, encode

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from uw_perception.arrays import Floats, Pixels
+from uw_perception.common.arrays import Floats, Pixels
 from uw_perception.detect.detections import CANDIDATE_COUNT
 from uw_perception.detect.letterbox import Letterbox
 from uw_perception.enhance.correction import CORRECTION_LENGTH

@@ -4,7 +4,7 @@ import hashlib
 import os
 from pathlib import Path
 
-from uw_perception.files import write_atomically
+from uw_perception.common.files import write_atomically
 from uw_perception.runtime.tensorrt.builder import SIZES_HW
 
 DIGEST_BYTES = 32

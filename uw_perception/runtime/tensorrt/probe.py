@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from uw_perception.arrays import Floats, Pixels
+from uw_perception.common.arrays import Floats, Pixels
 from uw_perception.detect.detections import pairwise_iou
 from uw_perception.detect.letterbox import Letterbox
 from uw_perception.errors import BackendError

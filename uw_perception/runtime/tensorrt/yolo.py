@@ -5,7 +5,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from uw_perception.arrays import Floats
+from uw_perception.common.arrays import Floats
 from uw_perception.errors import BackendError
 from uw_perception.runtime.backend import DetectorGraph
 from uw_perception.runtime.cpu import CpuBackend

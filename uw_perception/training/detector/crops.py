@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from uw_perception.arrays import Floats, Ints, Pixels
+from uw_perception.common.arrays import Floats, Ints, Pixels
 from uw_perception.datasets.labels import Annotation
 from uw_perception.datasets.reading import Dataset
 from uw_perception.detect.letterbox import PAD_LEVEL, scale_to

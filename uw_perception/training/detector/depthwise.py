@@ -11,8 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from uw_perception.arrays import Floats
-from uw_perception.compiling import kernel
+from uw_perception.common.arrays import Floats
+from uw_perception.common.jit import kernel
 
 
 @kernel(fastmath=True)

@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 from torchvision.ops import complete_box_iou_loss
 
-from uw_perception.training.detector.default_boxes import decode_xyxy, encode_offsets
+from uw_perception.training.detector.anchors import decode_xyxy, encode_offsets
 from uw_perception.training.detector.matching import Matches, Truth, centres_inside, match
 from uw_perception.training.detector.ssd import SsdConfig, SsdOutput
 
@@ -63,7 +63,7 @@ def _entropy(output: SsdOutput, truth: Truth, matches: Matches) -> Tensor:
     may_be_unmarked = functional.pad(truth.unlabelled, (1, 0), value=True)[:, None]
     log_unmarked = log_p.masked_fill(~may_be_unmarked, -torch.inf).logsumexp(-1)
     log_class = log_p.gather(-1, matches.class_ids[..., None])[..., 0]
-    ignored = centres_inside(output.defaults_cxcywh, truth.ignored_xyxy).any(1)
+    ignored = centres_inside(output.anchors_cxcywh, truth.ignored_xyxy).any(1)
     counted = (matches.class_ids > 0) | ~ignored
     return -(matches.quality * log_class + (1 - matches.quality) * log_unmarked) * counted
 
@@ -71,4 +71,4 @@ def _entropy(output: SsdOutput, truth: Truth, matches: Matches) -> Tensor:
 def _matched(output: SsdOutput, matches: Matches) -> tuple[Tensor, Tensor, Tensor]:
     """Predicted offsets, true boxes and default boxes, for the boxes that have an object."""
     image, box = torch.nonzero(matches.class_ids, as_tuple=True)
-    return output.offsets[image, box], matches.boxes_xyxy[image, box], output.defaults_cxcywh[box]
+    return output.offsets[image, box], matches.boxes_xyxy[image, box], output.anchors_cxcywh[box]

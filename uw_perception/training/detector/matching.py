@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from uw_perception.training.detector.default_boxes import decode_xyxy
+from uw_perception.training.detector.anchors import decode_xyxy
 from uw_perception.training.detector.ssd import SsdConfig, SsdOutput
 
 BOXES_PER_OBJECT = 10
@@ -39,11 +39,11 @@ def overlap(a_xyxy: Tensor, b_xyxy: Tensor) -> Tensor:
     return shared / ((ax2 - ax1) * (ay2 - ay1) + (bx2 - bx1) * (by2 - by1) - shared + 1e-9)
 
 
-def centres_inside(defaults_cxcywh: Tensor, boxes_xyxy: Tensor, min_side: float = 0.0) -> Tensor:
+def centres_inside(anchors_cxcywh: Tensor, boxes_xyxy: Tensor, min_side: float = 0.0) -> Tensor:
     """B×N×A, with each box first grown to `min_side`."""
     low, high = boxes_xyxy[..., None, :2], boxes_xyxy[..., None, 2:]
     reach = (high - low).clamp(min=min_side) / 2
-    return ((defaults_cxcywh[:, :2] - (low + high) / 2).abs() < reach).all(-1)
+    return ((anchors_cxcywh[:, :2] - (low + high) / 2).abs() < reach).all(-1)
 
 
 @torch.no_grad()
@@ -53,8 +53,8 @@ def match(config: SsdConfig, output: SsdOutput, truth: Truth) -> Matches:
 
 def match_by_overlap(output: SsdOutput, truth: Truth) -> Matches:
     """The first SSD's rule: IoU over 0.5, and for each object its best default box."""
-    defaults_xyxy = decode_xyxy(torch.zeros_like(output.offsets[0]), output.defaults_cxcywh)
-    iou = overlap(truth.boxes_xyxy[:, :, None], defaults_xyxy) * (truth.class_ids > 0)[..., None]
+    anchors_xyxy = decode_xyxy(torch.zeros_like(output.offsets[0]), output.anchors_cxcywh)
+    iou = overlap(truth.boxes_xyxy[:, :, None], anchors_xyxy) * (truth.class_ids > 0)[..., None]
     is_best = torch.zeros_like(iou).scatter_(-1, iou.argmax(-1, keepdim=True), 1.0) * (iou > 0)
     fit, owner = (iou + is_best).max(1)
     return _owned(truth, owner, (fit > MATCHING_IOU).float())
@@ -69,7 +69,7 @@ def _owned(truth: Truth, owner: Tensor, quality: Tensor) -> Matches:
 
 def match_by_task(output: SsdOutput, truth: Truth) -> Matches:
     """Task-aligned matching (Feng et al., ICCV 2021): the boxes that already do best."""
-    defaults = output.defaults_cxcywh
+    defaults = output.anchors_cxcywh
     box_count = len(defaults)
     iou = overlap(truth.boxes_xyxy[:, :, None], decode_xyxy(output.offsets, defaults)[:, None])
     class_rows = truth.class_ids[..., None].expand(-1, -1, box_count)

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from uw_perception.training.detector.default_boxes import Level
+from uw_perception.training.detector.anchors import Level
 from uw_perception.training.detector.depthwise import speed_up_depthwise
 from uw_perception.training.detector.stem import Stem
 

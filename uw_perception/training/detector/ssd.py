@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from uw_perception.training.detector.default_boxes import default_boxes_cxcywh
+from uw_perception.training.detector.anchors import make_anchors_cxcywh
 from uw_perception.training.detector.mobile_maps import MobileMaps
 from uw_perception.training.detector.vgg_maps import SIDE_PX, VggMaps
 
@@ -38,7 +38,7 @@ NETWORKS = {
 class SsdOutput(NamedTuple):
     logits: Tensor  # B×A×(1+C), background first
     offsets: Tensor  # B×A×4
-    defaults_cxcywh: Tensor  # A×4
+    anchors_cxcywh: Tensor  # A×4
 
 
 class Ssd(nn.Module):
@@ -76,7 +76,7 @@ class Ssd(nn.Module):
     def forward(self, images_bgr: Tensor) -> SsdOutput:
         rows = self.predict_rows(images_bgr).float()
         height, width = (int(side) for side in images_bgr.shape[2:])
-        defaults = default_boxes_cxcywh(height, width, self.maps.levels).to(rows.device)
+        defaults = make_anchors_cxcywh(height, width, self.maps.levels).to(rows.device)
         # A softmax has one logit to spare, so the background's is held at zero.
         logits = torch.cat([torch.zeros_like(rows[..., :1]), rows[..., 4:]], -1)
         return SsdOutput(logits, rows[..., :4], defaults)

@@ -15,7 +15,7 @@ from uw_perception.runtime.models import Card, open_model
 from uw_perception.training import loop
 from uw_perception.training.detector.crops import load_scenes, to_batch, to_truth
 from uw_perception.training.detector.losses import detector_loss
-from uw_perception.training.detector.quantising import CALIBRATION_FRAMES
+from uw_perception.training.detector.quantization import CALIBRATION_FRAMES
 from uw_perception.training.detector.simulated_scenes import simulate_scenes
 from uw_perception.training.detector.ssd import NETWORKS, Ssd
 from uw_perception.training.detector.views import ViewSampler

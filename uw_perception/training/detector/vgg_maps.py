@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from uw_perception.training.detector.default_boxes import Level
+from uw_perception.training.detector.anchors import Level
 from uw_perception.training.detector.stem import Stem
 
 SIDE_PX = 512

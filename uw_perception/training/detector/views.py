@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from tqdm import tqdm
 
-from uw_perception.arrays import Pixels
+from uw_perception.common.arrays import Pixels
 from uw_perception.pipeline import Pipeline
 from uw_perception.training import augment
 from uw_perception.training.detector.crops import Crop, CropSampler, Scene

@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from uw_perception.arrays import Pixels
+from uw_perception.common.arrays import Pixels
 from uw_perception.datasets.pairs import read_pairs
 from uw_perception.enhance.summary import SAMPLES_PER_SIDE
 from uw_perception.frames.images import shrink_to

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from uw_perception.arrays import Pixels
+from uw_perception.common.arrays import Pixels
 from uw_perception.enhance.correction import MAP_SIDE, split_corrections
 from uw_perception.enhance.summary import summarise
 from uw_perception.runtime.models import Model

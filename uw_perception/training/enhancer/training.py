@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from uw_perception.arrays import Pixels
+from uw_perception.common.arrays import Pixels
 from uw_perception.datasets.reading import read_dataset
 from uw_perception.enhance.summary import THUMBNAIL_SIDE
 from uw_perception.errors import InputError

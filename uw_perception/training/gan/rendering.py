@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import torch
 
-from uw_perception.arrays import Floats, Pixels
+from uw_perception.common.arrays import Floats, Pixels
 from uw_perception.enhance.classical.levels import to_pixels
 from uw_perception.enhance.redrawing import redraw_within
 from uw_perception.errors import ModelError

@@ -14,7 +14,7 @@ from uw_perception.errors import InputError
 from uw_perception.frames.images import shrink_to
 from uw_perception.frames.sampling import sample_footage
 from uw_perception.runtime.models import MAX_REDRAWN_SIDE_PX, Card, open_model
-from uw_perception.training import loop, team
+from uw_perception.training import distributed, loop
 from uw_perception.training.enhancer.perceptor import load_perceptor
 from uw_perception.training.gan.config import GanConfig
 from uw_perception.training.gan.cycle import Cycle, describe_networks
@@ -75,7 +75,9 @@ def train_gan(recipe: GanRecipe, run: Run) -> None:
     schedule = replace(run.schedule, held_share=HELD_SHARE, adam_betas=ADAM_BETAS)
     if not (schedule.steps or schedule.minutes):
         pictures = config.epochs * max(len(in_air), len(water))
-        schedule = replace(schedule, steps=math.ceil(pictures / run.batch_size / team.size()))
+        schedule = replace(
+            schedule, steps=math.ceil(pictures / run.batch_size / distributed.size())
+        )
     fixed = {k: v for k, v in asdict(config).items() if k not in ("epochs", "learning_rate")}
     identity = {"data": data, **fixed, **judged_by}
     trained, progress = loop.train(net, take_step, schedule, run.out, identity)

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import torch
 
-from uw_perception.arrays import Floats, Pixels
+from uw_perception.common.arrays import Floats, Pixels
 from uw_perception.datasets.rgbd import RgbdSet
 from uw_perception.frames.images import shrink_to
 from uw_perception.training.detector.crops import (

@@ -18,7 +18,7 @@ class Level(NamedTuple):
     sizes_wh: tuple[tuple[float, float], ...]  # of the boxes around each cell
 
 
-def default_boxes_cxcywh(height: int, width: int, levels: Sequence[Level]) -> Tensor:
+def make_anchors_cxcywh(height: int, width: int, levels: Sequence[Level]) -> Tensor:
     """The boxes of each cell of each feature map, row by row, in pixels: A×4."""
     boxes = []
     for stride, sizes_wh in levels:
@@ -31,22 +31,22 @@ def default_boxes_cxcywh(height: int, width: int, levels: Sequence[Level]) -> Te
     return torch.cat(boxes)
 
 
-def decode_xyxy(offsets: Tensor, defaults_cxcywh: Tensor) -> Tensor:
-    sides = defaults_cxcywh[..., 2:]
-    centres = defaults_cxcywh[..., :2] + offsets[..., :2] * (CENTRE_VARIANCE * sides)
+def decode_xyxy(offsets: Tensor, anchors_cxcywh: Tensor) -> Tensor:
+    sides = anchors_cxcywh[..., 2:]
+    centres = anchors_cxcywh[..., :2] + offsets[..., :2] * (CENTRE_VARIANCE * sides)
     halves = (offsets[..., 2:] * SIZE_VARIANCE).clamp(max=MAX_LOG_SCALE).exp() * (sides / 2)
     return torch.cat([centres - halves, centres + halves], -1)
 
 
-def offsets_as_line(defaults_cxcywh: Tensor) -> tuple[Tensor, Tensor]:
+def offsets_as_line(anchors_cxcywh: Tensor) -> tuple[Tensor, Tensor]:
     """Scales and origins that turn offsets into a centre and the logs of a width and a height."""
-    centres, sides = defaults_cxcywh[:, :2], defaults_cxcywh[:, 2:]
+    centres, sides = anchors_cxcywh[:, :2], anchors_cxcywh[:, 2:]
     scales = torch.cat([CENTRE_VARIANCE * sides, torch.full_like(sides, SIZE_VARIANCE)], 1)
     return scales, torch.cat([centres, sides.log()], 1)
 
 
-def encode_offsets(boxes_xyxy: Tensor, defaults_cxcywh: Tensor) -> Tensor:
-    sides = defaults_cxcywh[..., 2:]
+def encode_offsets(boxes_xyxy: Tensor, anchors_cxcywh: Tensor) -> Tensor:
+    sides = anchors_cxcywh[..., 2:]
     low, high = boxes_xyxy[..., :2], boxes_xyxy[..., 2:]
-    shifts = ((low + high) / 2 - defaults_cxcywh[..., :2]) / (CENTRE_VARIANCE * sides)
+    shifts = ((low + high) / 2 - anchors_cxcywh[..., :2]) / (CENTRE_VARIANCE * sides)
     return torch.cat([shifts, ((high - low) / sides).log() / SIZE_VARIANCE], -1)

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from uw_perception.arrays import Floats, Pixels
-from uw_perception.training.adapt.site_water import SiteWater, fit_water, summarise
+from uw_perception.adapt.site_water import SiteWater, fit_water, summarise
+from uw_perception.common.arrays import Floats, Pixels
 from uw_perception.training.waters import render, through_camera
 
 MAX_IMAGES = 240

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uw_perception.arrays import Floats, Ints
-from uw_perception.detect.lens import Lens
+from uw_perception.common.arrays import Floats, Ints
+from uw_perception.locating.lens import Lens
 
 # Standard deviations: of a range as a share of it, of the seabed's relief, of a box's centre as a
 # share of its size, and of the vehicle's attitude.

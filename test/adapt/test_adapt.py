@@ -8,9 +8,9 @@ from support.datasets import write_footage, write_yolo
 from waters import WATERS, degrade
 
 from uw_perception import Pipeline
-from uw_perception.adapting import split_runs
+from uw_perception.adapt.site import learn_site
+from uw_perception.adapt.workflow import split_runs
 from uw_perception.runtime.models import open_model
-from uw_perception.training.adapt.site import learn_site
 from uw_perception.training.detector.crops import CropSampler, Scene
 from uw_perception.training.enhancer.perceptor import enhance_crops
 from uw_perception.training.model_files import load_net
@@ -24,8 +24,8 @@ def job(tmp_path_factory):
 
 @pytest.fixture
 def quick_fit(monkeypatch):
-    monkeypatch.setattr("uw_perception.training.adapt.site_water.STEPS", 40)
-    monkeypatch.setattr("uw_perception.training.adapt.site.JPEG_QUALITIES", (None,))
+    monkeypatch.setattr("uw_perception.adapt.site_water.STEPS", 40)
+    monkeypatch.setattr("uw_perception.adapt.site.JPEG_QUALITIES", (None,))
 
 
 def test_a_sites_water_is_learnt_from_other_scenes_than_it_is_tested_on(camera):

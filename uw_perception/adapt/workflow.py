@@ -11,21 +11,21 @@ from typing import Any
 
 import numpy as np
 
-from uw_perception.arrays import Flags
+from uw_perception.adapt.site import MAX_IMAGES, learn_site
+from uw_perception.adapt.tuning import DETECTOR_FOLDER, Tuning, tune
+from uw_perception.adapt.validation import HeldBack, check, write_report
+from uw_perception.common.arrays import Flags
 from uw_perception.datasets.reading import read_dataset
 from uw_perception.detect.letterbox import scale_to
 from uw_perception.errors import InputError
-from uw_perception.evaluation.adaptation import HeldBack, check, write_report
 from uw_perception.evaluation.detection.matching import Truth
 from uw_perception.frames.sampling import sample_footage
 from uw_perception.pipeline import Pipeline
 from uw_perception.runtime.enhancers import open_enhancer
 from uw_perception.runtime.models import Model, copy_model, open_model
-from uw_perception.training.adapt.site import MAX_IMAGES, learn_site
-from uw_perception.training.adapt.tuning import DETECTOR_FOLDER, Tuning, tune
 from uw_perception.training.detector.crops import Scene, load_scenes
+from uw_perception.training.distributed import rank
 from uw_perception.training.run import Run
-from uw_perception.training.team import rank
 
 log = logging.getLogger(__name__)
 MIN_LABELLED = 10

@@ -8,19 +8,19 @@ import numpy as np
 import torch
 from torch import nn
 
-from uw_perception.arrays import Pixels
+from uw_perception.adapt.site import Site
+from uw_perception.common.arrays import Pixels
 from uw_perception.pipeline import Pipeline
 from uw_perception.runtime.models import Model
 from uw_perception.training import loop
-from uw_perception.training.adapt.site import Site
 from uw_perception.training.detector.crops import CropSampler, Scene, to_truth
 from uw_perception.training.detector.losses import detector_loss
-from uw_perception.training.detector.quantising import CALIBRATION_FRAMES
+from uw_perception.training.detector.quantization import CALIBRATION_FRAMES
+from uw_perception.training.distributed import rank
 from uw_perception.training.enhancer.net import EnhancerNet
 from uw_perception.training.enhancer.perceptor import enhance_crops, load_perceptor
 from uw_perception.training.model_files import load_as
 from uw_perception.training.run import Run
-from uw_perception.training.team import rank
 
 CROP_PX = 224
 # Left to the detector alone, the picture drifts into colours that only the detector likes.

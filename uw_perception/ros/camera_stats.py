@@ -6,7 +6,7 @@ from collections import deque
 
 import numpy as np
 
-from uw_perception.arrays import Floats, Pixels
+from uw_perception.common.arrays import Floats, Pixels
 from uw_perception.frames.health import sight_fault
 from uw_perception.frames.skips import SkippedFrames
 
@@ -15,7 +15,7 @@ BAD_FRAMES = "bad frames"
 WINDOW_S, WINDOW_FRAMES = 5.0, 2000
 
 
-class Vitals:
+class CameraStats:
     def __init__(self) -> None:
         self.received = self.dropped = 0
         self.heard_at_s = time.monotonic()

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from uw_perception.arrays import Pixels
+from uw_perception.common.arrays import Pixels
+from uw_perception.common.files import write_atomically
 from uw_perception.detect.drawing import draw_detections
 from uw_perception.evaluation.detection.matching import Matcher, Truth
 from uw_perception.evaluation.detection.pictures import ap50_gain, score_pictures
@@ -15,7 +16,6 @@ from uw_perception.evaluation.evaluate import REPORT_NAME
 from uw_perception.evaluation.gallery import preview_jpeg
 from uw_perception.evaluation.report.page import fill
 from uw_perception.evaluation.verdict import describe_interval
-from uw_perception.files import write_atomically
 from uw_perception.pipeline import Pipeline
 
 RESULTS_NAME = "adaptation.json"

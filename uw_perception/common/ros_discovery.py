@@ -3,6 +3,6 @@
 import os
 
 
-def ros_is_confined() -> bool:
+def discovery_is_localhost_only() -> bool:
     discovery = os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE", "").upper()
     return os.environ.get("ROS_LOCALHOST_ONLY") == "1" or discovery in ("LOCALHOST", "OFF")

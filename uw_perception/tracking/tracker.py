@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from uw_perception.arrays import Floats, Ints
+from uw_perception.common.arrays import Floats, Ints
 from uw_perception.detect.detections import Detections
 
 # A track gets an id, and is counted, once it has this many detections over this long.

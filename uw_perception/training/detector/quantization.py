@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 from onnxruntime import quantization
 
-from uw_perception.arrays import Pixels
+from uw_perception.common.arrays import Pixels
 from uw_perception.detect.letterbox import Letterbox
 
 CALIBRATION_FRAMES = 48
@@ -28,7 +28,7 @@ class _Frames(quantization.CalibrationDataReader):  # type: ignore[misc]
         return {"frame_bgr": input_bgr[None]}
 
 
-def quantise(cpu_graph: bytes, frames_bgr: Sequence[Pixels], input_wh: Sequence[int]) -> bytes:
+def quantize(cpu_graph: bytes, frames_bgr: Sequence[Pixels], input_wh: Sequence[int]) -> bytes:
     model = onnx.load_from_string(cpu_graph)
     convolutions = [node for node in model.graph.node if node.op_type == "Conv"]
     network = [node.name for node in model.graph.node if node.name.startswith("/maps/")]

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from uw_perception.detect.lens import Lens
-from uw_perception.detect.positions import Pose, by_depth, on_seabed
 from uw_perception.errors import PositionError
+from uw_perception.locating.lens import Lens
+from uw_perception.locating.positions import Pose, by_depth, on_seabed
 
 MATRIX = np.array([[500, 0, 319.5], [0, 500, 239.5], [0, 0, 1]])
 LENS = Lens(MATRIX, np.zeros(4))

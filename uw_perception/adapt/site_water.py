@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from uw_perception.arrays import Floats, Pixels
+from uw_perception.common.arrays import Floats, Pixels
 from uw_perception.enhance.correction import MAP_SIDE
 from uw_perception.training.gan.synthesis import PACE, Physics
 from uw_perception.training.picture_losses import sliced_distance

@@ -12,7 +12,7 @@ FOLDER_NAME = "logs"
 STEPS_PER_POINT = 20
 
 
-class Journal:
+class TensorBoardLog:
     def __init__(self, run_folder: Path, first_step: int) -> None:
         # A killed run has logged past its checkpoint; TensorBoard is told to drop those points.
         self._writer = SummaryWriter(run_folder / FOLDER_NAME, purge_step=first_step + 1)

@@ -27,7 +27,7 @@ def size() -> int:
     return int(os.environ["WORLD_SIZE"]) if distributed.is_torchelastic_launched() else 1
 
 
-class Team:
+class ProcessGroup:
     def __init__(self, device: torch.device) -> None:
         self._device, self.size = device, size()
         if self.size > 1 and not distributed.is_initialized():

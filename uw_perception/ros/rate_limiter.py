@@ -3,7 +3,7 @@
 import math
 
 
-class Pace:
+class RateLimiter:
     def __init__(self) -> None:
         self._due_s = -math.inf
 

@@ -13,8 +13,8 @@ from support.yolo import CENTRES, write_file
 
 from uw_perception import Pipeline
 from uw_perception.cli import vehicle_checks
+from uw_perception.common.hardware import has_nvidia_gpu
 from uw_perception.errors import BackendError, FrameError, UwError
-from uw_perception.hardware import has_nvidia_gpu
 from uw_perception.runtime.tensorrt import cache, loading
 from uw_perception.water.camera import SimulatedCamera
 

@@ -25,7 +25,7 @@ from uw_perception.runtime.models import (
 )
 from uw_perception.runtime.predictor import Predictor
 from uw_perception.runtime.tensorrt.builder import build_plan
-from uw_perception.training.detector.default_boxes import decode_xyxy
+from uw_perception.training.detector.anchors import decode_xyxy
 from uw_perception.training.enhancer.correction import apply_correction
 from uw_perception.training.model_files import load_net
 from uw_perception.water.camera import SimulatedCamera
@@ -64,7 +64,7 @@ def test_a_signal_ends_a_build_and_its_child_without_a_traceback(tmp_path):
         "import os, time; open(__file__ + '.pid', 'w').write(str(os.getpid())); time.sleep(99)"
     )
     program = """if True:
-        from uw_perception.interrupts import exit_after
+        from uw_perception.common.signals import exit_after
         from uw_perception.runtime.tensorrt.builder import build_plan
         exit_after(lambda: build_plan(b"", "slow"), 130)"""
     environment = os.environ | {"PYTHONPATH": str(tmp_path)}
@@ -112,7 +112,7 @@ def test_the_detectors_graphs_match_torch(size_wh):
     letterbox.paste(letterbox.scale(image_bgr), input_bgr)
     output = load_net(DETECTOR).eval()(planes(input_bgr))
     scores, class_ids = output.logits[0].softmax(-1)[:, 1:].max(-1)
-    boxes_xyxy = decode_xyxy(output.offsets[0], output.defaults_cxcywh)
+    boxes_xyxy = decode_xyxy(output.offsets[0], output.anchors_cxcywh)
     expected = torch.column_stack([boxes_xyxy, scores, class_ids])[scores > 0.5].numpy()
     assert len(expected)
 

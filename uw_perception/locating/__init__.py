@@ -1,0 +1,1 @@
+"""From boxes in the image to positions in metres."""

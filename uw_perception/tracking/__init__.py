@@ -1,0 +1,1 @@
+"""Object tracking: ids that follow objects from frame to frame."""
