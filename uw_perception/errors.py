@@ -1,5 +1,9 @@
 """Faults that a user can put right. Commands and nodes show them as one sentence."""
 
+from typing import Literal
+
+PositionFault = Literal["calibration", "transform", "range", "bottom_lock", "depth"]
+
 
 class UwError(Exception):
     """Something given to us cannot be used; the message names the cause."""
@@ -15,6 +19,10 @@ class InputError(UwError, ValueError):
 
 class PositionError(UwError):
     """A frame's objects cannot be given positions. Its other results are good."""
+
+    def __init__(self, kind: PositionFault, message: str) -> None:
+        super().__init__(message)
+        self.kind = kind  # the same for as long as a fault lasts, unlike the message's figures
 
 
 class ModelError(UwError):

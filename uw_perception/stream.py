@@ -1,5 +1,7 @@
 """What one camera's frames carry over from each to the next."""
 
+import itertools
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +11,7 @@ from uw_perception.detect.detections import Detections
 from uw_perception.detect.masking import Mask
 from uw_perception.enhance.smoothing import CorrectionSmoother
 from uw_perception.tracking.motion import MotionEstimator
-from uw_perception.tracking.tracker import Tracker
+from uw_perception.tracking.tracker import Confirmation, Tracker
 
 MAX_GAP_S = 2.0
 
@@ -29,10 +31,16 @@ class _Clock:
 class Stream:
     """Give each camera that shares a Pipeline its own. `mask_bgr` is black over the vehicle."""
 
-    def __init__(self, mask_bgr: Pixels | None = None, min_track_score: float = 0.0) -> None:
+    def __init__(
+        self,
+        mask_bgr: Pixels | None = None,
+        min_track_score: float = 0.0,
+        ids: Iterator[int] | None = None,
+    ) -> None:
+        self._ids = ids or itertools.count(1)
         self._min_track_score = min_track_score
         self.mask = None if mask_bgr is None else Mask(mask_bgr)
-        self._smoother, self._tracker = CorrectionSmoother(), Tracker()
+        self._smoother, self._tracker = CorrectionSmoother(), Tracker(self._ids)
         self._motion = MotionEstimator(self.mask.clear if self.mask else None)
         # Either stage may be left out for some frames, so each keeps its own time.
         self._smoothed, self._tracked = _Clock(), _Clock()
@@ -41,6 +49,15 @@ class Stream:
     def counts(self) -> dict[str, int]:
         """Distinct animals so far, by class."""
         return self._tracker.counts
+
+    @property
+    def confirmed(self) -> list[Confirmation]:
+        """The objects that the last tracked frame added to the count."""
+        return self._tracker.confirmed
+
+    def reset(self) -> None:
+        """Start a new count, from any thread. What is in view counts again, under new ids."""
+        self._tracker = Tracker(self._ids)
 
     def smooth(self, correction: Floats, image_bgr: Pixels, stamp_s: float) -> Floats:
         elapsed_s = self._smoothed.step_s(stamp_s, image_bgr.shape)

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from uw_perception.errors import PositionError
 from uw_perception.locating.lens import Lens
-from uw_perception.locating.positions import Pose, by_depth, on_seabed
+from uw_perception.locating.pose import Pose
+from uw_perception.locating.positions import by_depth, on_seabed
 
 MATRIX = np.array([[500, 0, 319.5], [0, 500, 239.5], [0, 0, 1]])
 LENS = Lens(MATRIX, np.zeros(4))
@@ -88,6 +89,8 @@ def test_binning_and_a_region_of_interest():
     ("changes", "cause"),
     [
         ({"k": np.zeros(9)}, "uncalibrated"),
+        ({"k": np.eye(3).ravel()}, "K is the identity"),
+        ({"k": np.diag([500, 500, 1]).ravel()}, "principal point"),
         ({"width": 1280}, "is for 1280×480"),
         ({"d": [0.1], "distortion_model": "omni"}, "'omni'"),
     ],

@@ -1,17 +1,21 @@
-"""Where detected objects are, from a depth image or from an altimeter and a flat seabed."""
+"""Where detected objects are, from a depth image, a flat seabed or their known size."""
 
 import math
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from uw_perception.common.arrays import Floats, Ints
+from uw_perception.common.arrays import Flags, Floats, Ints
 from uw_perception.locating.lens import Lens
+from uw_perception.locating.pose import Pose
 
 # Standard deviations: of a range as a share of it, of the seabed's relief, of a box's centre as a
 # share of its size, and of the vehicle's attitude.
 RANGE_SHARE, RELIEF_M, CENTRE_SHARE, ATTITUDE_RAD = 0.02, 0.05, 0.1, math.radians(0.5)
+# Of a box's longer side as a share of it, with the object turned a little away.
+SIDE_SHARE = 0.1
+# A box that comes this near the frame's edge, as a share of the frame, may show only a part.
+EDGE_SHARE = 0.005
 # Flatter than this, a degree of pitch moves the point by a tenth of its range.
 MIN_GRAZING_RAD = math.radians(10)
 MAX_RANGE_M = 30.0
@@ -23,19 +27,6 @@ _BOX_POINTS = np.array(
     [[1, 0, 2, 0, 0, 0, 1, 0, 1, 0], [0, 1, 0, 1, 0, 1, 0, 2, 0, 0],
      [1, 0, 0, 0, 2, 0, 1, 0, 1, 0], [0, 1, 0, 1, 0, 1, 0, 0, 0, 2]]
 ) / 2  # fmt: skip
-
-
-class Pose(NamedTuple):
-    """Takes a frame's points into its parent's: rotation @ point + origin."""
-
-    rotation: Floats
-    origin_m: Floats
-
-    @classmethod
-    def from_quaternion(cls, xyzw: tuple[float, ...], origin_m: tuple[float, ...]) -> "Pose":
-        x, y, z, w = np.divide(xyzw, np.linalg.norm(xyzw))
-        cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
-        return cls(np.eye(3) + 2 * w * cross + 2 * cross @ cross, np.array(origin_m))
 
 
 @dataclass(frozen=True)
@@ -51,6 +42,27 @@ class Positions:
         points_m = self.points_m @ pose.rotation.T + pose.origin_m
         covariances_m2 = pose.rotation @ self.covariances_m2 @ pose.rotation.T
         return Positions(self.indices, points_m, covariances_m2, self.sizes_wh_m)
+
+    def filled_from(self, other: "Positions") -> "Positions":
+        """With the boxes that only `other` could place."""
+        indices, rows = np.unique(np.append(self.indices, other.indices), return_index=True)
+        return Positions(
+            indices,
+            np.vstack([self.points_m, other.points_m])[rows],
+            np.vstack([self.covariances_m2, other.covariances_m2])[rows],
+            np.vstack([self.sizes_wh_m, other.sizes_wh_m])[rows],
+        )
+
+
+def bearings(boxes_xyxy: Floats, lens: Lens) -> Floats:
+    """N×3 unit vectors to the boxes' centres, in the optical frame."""
+    return lens.rays(boxes_xyxy @ _BOX_POINTS[:, :2])
+
+
+def is_whole(boxes_xyxy: Floats, frame_wh: tuple[int, ...]) -> Flags:
+    """Whether each box is clear of the frame's edges."""
+    whole: Flags = (np.abs(boxes_xyxy / np.tile(frame_wh, 2) - 0.5) < 0.5 - EDGE_SHARE).all(1)
+    return whole
 
 
 def on_seabed(boxes_xyxy: Floats, lens: Lens, camera: Pose, seabed_z_m: float) -> Positions:
@@ -78,18 +90,26 @@ def by_depth(
     counts = valid.sum(1)
     medians_m = np.sort(np.where(valid, samples_m, np.inf), 1)[np.arange(len(counts)), counts // 2]
     medians_m = np.where(counts >= MIN_VALID_SHARE * valid.shape[1], medians_m, 0.0)
-    return _on_planes(boxes_xyxy, lens, np.array([0, 0, 1.0]), medians_m, RANGE_SHARE * medians_m)
+    return _on_planes(boxes_xyxy, lens, lens.rectification[2], medians_m, RANGE_SHARE * medians_m)
+
+
+def by_size(
+    boxes_xyxy: Floats, lens: Lens, sizes_m: Floats, frame_wh: tuple[int, ...]
+) -> Positions:
+    """In the optical frame, for objects that face the camera. A size is the longer side, or 0."""
+    rays = lens.rays(boxes_xyxy @ _BOX_POINTS).reshape(-1, 5, 3)
+    flat = rays[..., :2] / rays[..., 2:]
+    sides = np.linalg.norm(flat[:, [2, 4]] - flat[:, [1, 3]], axis=2)
+    distances_m = sizes_m * is_whole(boxes_xyxy, frame_wh) / sides.max(1).clip(1e-9)
+    placed = _on_planes(boxes_xyxy, lens, np.eye(3)[2], distances_m, SIDE_SHARE * distances_m)
+    return replace(placed, sizes_wh_m=(sides * distances_m[:, None])[placed.indices])
 
 
 def _on_planes(
     boxes_xyxy: Floats, lens: Lens, normal: Floats, distances_m: Floats, errors_m: Floats
 ) -> Positions:
     """Where each box's ray meets a plane that lies at its distance along `normal`."""
-    rays = (
-        lens.rays(boxes_xyxy @ _BOX_POINTS).reshape(-1, 5, 3)
-        if len(boxes_xyxy)
-        else np.zeros((0, 5, 3))
-    )
+    rays = lens.rays(boxes_xyxy @ _BOX_POINTS).reshape(-1, 5, 3)
     slopes = rays[:, 0] @ normal
     meets = (slopes > math.sin(MIN_GRAZING_RAD)) & (distances_m > 0)
     indices = np.flatnonzero(meets & (distances_m <= MAX_RANGE_M * slopes))

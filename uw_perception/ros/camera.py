@@ -17,7 +17,7 @@ from uw_perception.pipeline import Pipeline
 from uw_perception.ros import outputs
 from uw_perception.ros.camera_stats import CameraStats
 from uw_perception.ros.links import Link, image_choices
-from uw_perception.ros.locator import Locator, Sighting
+from uw_perception.ros.locator import PositionQueue, Sighting
 from uw_perception.ros.position_messages import BUILDERS
 from uw_perception.ros.rate_limiter import RateLimiter
 from uw_perception.ros.settings import Values
@@ -50,7 +50,9 @@ class Camera:
         if self._info_link.topic == node.resolve_topic_name(f"{prefix}camera_info"):
             topics = {topic: kind for topic, kind in topics.items() if topic != "camera_info"}
         self._outputs = outputs.Outputs(node, prefix, topics)
-        self._locator = Locator(node, transforms, values, self._info_link.topic)
+        self._locator = PositionQueue(
+            node, transforms, values, self.link.topic, self._info_link.topic
+        )
         self._decoder = Decoder(values["significant_bits"])
         self.stream = Stream(_read_mask(values["mask"]))
         self.vitals = CameraStats()

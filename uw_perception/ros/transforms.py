@@ -2,14 +2,12 @@
 
 from typing import Any
 
-from geometry_msgs.msg import Transform
 from rclpy.node import Node
 from rclpy.time import Time
 from tf2_ros import Buffer, TransformException, TransformListener
 
 from uw_perception.errors import PositionError
-from uw_perception.frames.frame import header_stamp_ns
-from uw_perception.locating.positions import Pose
+from uw_perception.locating.pose import Pose
 
 
 class Transforms:
@@ -28,19 +26,11 @@ class Transforms:
         """After time goes back, tf2 would refuse all that comes as too old. Static ones stay."""
         self._buffer.clear()
 
-    def at(self, parent: str, header: Any) -> Transform:
-        """The pose of a message's frame when the message was captured."""
-        if not parent or parent == header.frame_id:
-            return Transform()
+    def at(self, parent: str, child: str, stamp_ns: int) -> Pose:
         try:
-            stamp = Time(nanoseconds=header_stamp_ns(header))
-            return self._buffer.lookup_transform(parent, header.frame_id, stamp).transform
+            stamped = self._buffer.lookup_transform(parent, child, Time(nanoseconds=stamp_ns))
         except (TransformException, ValueError) as error:
             raise PositionError(
-                f"There is no transform from '{header.frame_id}' to '{parent}': {error}"
+                "transform", f"There is no transform from '{child}' to '{parent}': {error}"
             ) from error
-
-
-def to_pose(transform: Transform) -> Pose:
-    turn, shift = transform.rotation, transform.translation
-    return Pose.from_quaternion((turn.x, turn.y, turn.z, turn.w), (shift.x, shift.y, shift.z))
+        return Pose.from_transform(stamped.transform)

@@ -4,7 +4,9 @@ norfair needs NumPy 1 from 1.23, and Roboflow's trackers NumPy 2, so neither ins
 """
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -44,9 +46,19 @@ class _Track:
         return self.misses < TENTATIVE_MISSES or self.unseen_s < TENTATIVE_GAP_S
 
 
+class Confirmation(NamedTuple):
+    """An object at the moment when it gets its id and is counted."""
+
+    track_id: int
+    label: str
+    score: float
+    box_xyxy: list[float]  # where it was last detected
+
+
 class Tracker:
-    def __init__(self) -> None:
-        self._last_id = 0
+    def __init__(self, ids: Iterator[int]) -> None:
+        self._ids = ids
+        self.confirmed: list[Confirmation] = []  # by the last update
         self._ended: Counter[str] = Counter()
         self._tracks: list[_Track] = []
         # Centre, size, and the velocity that the camera's motion does not explain.
@@ -77,13 +89,11 @@ class Tracker:
         states[own] = _corrected(states[own], boxes[owners >= 0], unseen_s[own], hits[own])
 
         self._states = np.vstack([states, boxes[owners < 0] @ np.eye(4, 6)])
-        ids = []
-        for owner, score, label in zip(
-            owners.tolist(), detections.scores.tolist(), detections.labels, strict=True
-        ):
+        ids, self.confirmed = [], []
+        for owner, (box_xyxy, score, label) in zip(owners.tolist(), detections.rows(), strict=True):
             if owner < 0:
                 tracks.append(_Track(label=label))
-            ids.append(self._hit(tracks[owner], label, score))
+            ids.append(self._hit(tracks[owner], label, score, box_xyxy))
         self._keep([track.is_alive() for track in tracks])
         return np.array(ids, np.int64)
 
@@ -105,13 +115,14 @@ class Tracker:
                 taken.add(row)
         return np.array(owners, np.int64)
 
-    def _hit(self, track: _Track, label: str, score: float) -> int:
+    def _hit(self, track: _Track, label: str, score: float, box_xyxy: list[float]) -> int:
         track.hits, track.misses, track.unseen_s = track.hits + 1, 0, 0.0
         track.votes[label] = track.votes.get(label, 0) + score
         if track.votes[label] > track.votes[track.label]:
             track.label = label
         if not track.id and track.hits >= CONFIRMING_HITS and track.age_s >= CONFIRMING_S:
-            self._last_id = track.id = self._last_id + 1
+            track.id = next(self._ids)
+            self.confirmed.append(Confirmation(track.id, track.label, score, box_xyxy))
         return track.id
 
     def _keep(self, alive: list[bool]) -> None:
