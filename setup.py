@@ -22,6 +22,7 @@ setup(
     ],
     python_requires=">=3.10",
     install_requires=[
+        "jinja2>=3.0",
         "lz4>=4.0",
         "numba>=0.57",
         "numpy>=1.21",
@@ -34,10 +35,9 @@ setup(
         "zstandard>=0.18",
     ],
     extras_require={
-        "eval": ["jinja2>=3.0", "matplotlib>=3.7"],
+        "eval": ["matplotlib>=3.7"],
         "cluster": ["distributed>=2024.1"],
         "train": [
-            "jinja2>=3.0",
             "onnx>=1.16",
             "onnxruntime>=1.19",
             "safetensors>=0.4",

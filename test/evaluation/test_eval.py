@@ -171,7 +171,7 @@ def test_processes_and_a_cluster_give_the_same_results_and_survive_a_bad_bag(tmp
         for option in (("--jobs", 2), ("--cluster", cluster.scheduler_address)):
             results = evaluate(out, *arguments, *option, status=1)
             assert (untimed(out), results["variants"]["default"]["versus_raw"]) == expected
-        assert cluster.scheduler.task_prefixes["replay_on_worker"].state_counts["memory"] == 3
+        assert cluster.scheduler.task_prefixes["run_on_worker"].state_counts["memory"] == 3
 
 
 @pytest.mark.parametrize("copies", [1, 2])

@@ -14,8 +14,8 @@ from uw_perception.evaluation.detection.matching import Matcher, Truth
 from uw_perception.evaluation.detection.pictures import ap50_gain, score_pictures
 from uw_perception.evaluation.evaluate import REPORT_NAME
 from uw_perception.evaluation.gallery import preview_jpeg
-from uw_perception.evaluation.report.page import fill
 from uw_perception.evaluation.verdict import describe_interval
+from uw_perception.pages.templates import render
 from uw_perception.pipeline import Pipeline
 
 RESULTS_NAME = "adaptation.json"
@@ -86,4 +86,5 @@ def write_report(
         "Labelled images in its water": compare([image_bgr for image_bgr, _ in held.rendered]),
     }
     write_atomically(out / RESULTS_NAME, json.dumps(results, indent=1).encode())
-    write_atomically(out / REPORT_NAME, fill("adaptation.html", results=results, pictures=pictures))
+    page = render("adapt/report.html", results=results, pictures=pictures)
+    write_atomically(out / REPORT_NAME, page)

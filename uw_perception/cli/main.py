@@ -18,7 +18,7 @@ COMMANDS = (
 EXTRAS = {
     **dict.fromkeys(("torch", "torchvision", "timm", "safetensors", "tensorboard"), "[train]"),
     **dict.fromkeys(("onnx", "onnxruntime"), "[train]"),
-    **dict.fromkeys(("jinja2", "matplotlib"), "[eval]"),
+    "matplotlib": "[eval]",
     "distributed": "[cluster]",
 }
 INTERRUPTED = 130

@@ -3,21 +3,21 @@
 import json
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import cv2
-
 from uw_perception.common.files import write_atomically
+from uw_perception.common.notes import collecting_notes
 from uw_perception.common.signals import stop_requests
+from uw_perception.common.workers import process_count, run_jobs
 from uw_perception.errors import InputError
-from uw_perception.evaluation.job import RAW, RECORDED, Settings
-from uw_perception.evaluation.notes import collecting_notes
+from uw_perception.evaluation.job import RAW, RECORDED, Replay, Settings
 from uw_perception.evaluation.outside import expand_names, pictures_in
 from uw_perception.evaluation.planning import Request, make_plan
+from uw_perception.evaluation.replay import replay_input
 from uw_perception.evaluation.report.page import render_page
 from uw_perception.evaluation.results import build_results, frames_csv
-from uw_perception.evaluation.workers import run_jobs
 from uw_perception.frames.outputs import check_outputs
 from uw_perception.runtime.enhancers import Method, open_enhancer
 from uw_perception.runtime.models import Model, shipped_models
@@ -73,8 +73,13 @@ def evaluate(
     settings = replace(settings, classes=classes)
     # Before the long run, in case it cannot be made.
     out.mkdir(parents=True, exist_ok=True)
-    processes = min(processes or cv2.getNumberOfCPUs(), len(jobs))
-    replays, stopped = run_jobs(jobs, settings, processes, cluster)
+    processes = process_count(processes, len(jobs))
+    work = [partial(replay_input, job, settings) for job in jobs]
+    outputs, stopped = run_jobs(work, [job.frame_count for job in jobs], processes, cluster)
+    replays = [
+        each if isinstance(each, Replay) else Replay(job.name, f"{job.name} failed with {each!r}")
+        for job, each in zip(jobs, outputs, strict=True)
+    ]
     replays += failed
     if not any(replay.frame_names for replay in replays):
         if stopped:

@@ -26,7 +26,6 @@ class Settings:
     min_score: float
     classes: tuple[str, ...] = ()  # those that are scored
     similar: tuple[tuple[str, ...], ...] = ()
-    threads: int = 0
     trained_on: str | None = None  # the enhancer whose output the detector learnt from
     # The variants that another program made: their pictures, by frame name in lower case.
     outside: Mapping[str, Mapping[str, Path]] = field(default_factory=dict)

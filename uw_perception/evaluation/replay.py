@@ -1,15 +1,14 @@
 """One input from start to end, wherever it runs."""
 
-import time
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, NamedTuple
 
 from uw_perception.common.hardware import describe_cpu
+from uw_perception.common.notes import collecting_notes
+from uw_perception.common.workers import JobContext
 from uw_perception.errors import FrameError, InputError, UwError
 from uw_perception.evaluation.job import Job, Replay, Settings
 from uw_perception.evaluation.measuring import Measurer
-from uw_perception.evaluation.notes import collecting_notes
 from uw_perception.evaluation.recorded import RecordedAnswers
 from uw_perception.frames.bags.source import is_our_output
 from uw_perception.frames.skips import SkippedFrames
@@ -17,29 +16,20 @@ from uw_perception.frames.sources import open_images, open_source
 from uw_perception.pipeline import Pipeline
 from uw_perception.stream import Stream
 
-REPORT_INTERVAL_S = 0.25
 
-
-class Link(NamedTuple):
-    """A queue and an event, of threads, processes or Dask alike."""
-
-    frames_done: Any
-    stop: Any
-
-
-def replay_input(job: Job, settings: Settings, link: Link) -> Replay:
+def replay_input(job: Job, settings: Settings, context: JobContext) -> Replay:
     """What was measured before a stop or a fault is kept."""
     replay = Replay(job.name, hardware=describe_cpu())
     with collecting_notes(replay.notes):
         try:
-            if not link.stop.is_set():
-                _replay(job, settings, link, replay)
+            if not context.stop.is_set():
+                _replay(job, settings, context, replay)
         except (UwError, OSError) as error:
             replay.error = str(error)
     return replay
 
 
-def _replay(job: Job, settings: Settings, link: Link, replay: Replay) -> None:
+def _replay(job: Job, settings: Settings, context: JobContext, replay: Replay) -> None:
     source = (
         open_images(Path(job.location), job.images)
         if job.images
@@ -56,26 +46,20 @@ def _replay(job: Job, settings: Settings, link: Link, replay: Replay) -> None:
                 enhancer,
                 settings.detector,
                 replay.backend or settings.backend,
-                threads=settings.threads,
+                threads=context.threads,
             )
             pipelines[name], replay.backend = stack.enter_context(pipeline), pipeline.backend
             pipeline.stream = Stream(min_track_score=settings.min_score)
             pipeline.warm_up()
         measurer, skipped = Measurer(job, settings, pipelines, answers, replay), SkippedFrames()
-        unreported, reported_at_s = 0, time.monotonic()
-        for frame in source.frames():
+        for frame in context.counted(source.frames()):
             try:
                 measurer.measure(frame)
             except FrameError as error:
                 skipped.add(error)
                 replay.skipped += 1
-            unreported += 1
-            if time.monotonic() - reported_at_s > REPORT_INTERVAL_S:
-                link.frames_done.put(unreported)
-                unreported, reported_at_s = 0, time.monotonic()
-                if link.stop.is_set():
-                    return
-        link.frames_done.put(unreported)
+    if context.stop.is_set():
+        return
     if not replay.frame_names:
         raise InputError(f"No frame of {job.name} could be used.")
     replay.complete = True

@@ -1,10 +1,11 @@
 """The results as tables of text, for the terminal and the page alike."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from uw_perception.evaluation.job import RECORDED
 from uw_perception.evaluation.verdict import Results, describe_interval
+from uw_perception.pages.tables import TextTable
 
 UNKNOWN = "–"
 # A heading, then the path to the value, its keys joined by slashes, and its decimals.
@@ -42,18 +43,6 @@ GAINS = {
     "voc_ap50": ("VOC AP50", 1), "psnr": ("PSNR dB", 2), "ssim": ("SSIM", 3), "pcqi": ("PCQI", 3),
     "uiqm": ("UIQM", 2), "uciqe": ("UCIQE", 3), "detections": ("Found per frame", 2),
 }  # fmt: skip
-
-
-class TextTable(NamedTuple):
-    headings: Sequence[str]
-    rows: Sequence[Sequence[str]]
-
-    def plain(self) -> str:
-        lines = [self.headings, *self.rows]
-        first, *widths = (max(map(len, cells)) for cells in zip(*lines, strict=True))
-        return "\n".join(
-            "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in lines
-        )
 
 
 def _cell(value: Any, path: str, decimals: int) -> str:
