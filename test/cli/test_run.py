@@ -120,7 +120,7 @@ def test_nothing_is_overwritten_unasked(folder, out, capsys):
     assert "would replace the input" in capsys.readouterr().err
     assert len(list((out / "enhanced").iterdir())) == 4
     assert uw("run", folder / "f8.PNG", "--out", out, "--overwrite", *PLAIN) == 0
-    assert {p.name for p in out.rglob("*.*")} == {"f8.png", "detections.jsonl", "notes.txt"}
+    assert {p.name for p in out.rglob("[!.]*.*")} == {"f8.png", "detections.jsonl", "notes.txt"}
 
 
 def test_bad_input_gets_one_line(folder, tmp_path, out, capsys):

@@ -81,6 +81,20 @@ def test_labels_are_carried_along_and_the_input_is_safe(tmp_path, capsys):
     assert len(read_dataset(source, "train").images) == 3
 
 
+@pytest.mark.parametrize("write", [write_yolo, write_pairs])
+def test_only_our_own_dataset_is_overwritten_with_or_without_its_manifest(tmp_path, write):
+    depth = two_metres(2000, np.uint16)
+    source = write(tmp_path / "in") if write is write_yolo else write_rgbd(tmp_path / "in", depth)
+    theirs = write(tmp_path / "theirs")
+    before = sorted(theirs.rglob("*"))
+    assert uw("synthesize", source, "--out", theirs, "--overwrite") == 1
+    assert sorted(theirs.rglob("*")) == before
+    for _ in range(2):
+        assert uw("synthesize", source, "--out", tmp_path / "out", "--overwrite") == 0
+    (tmp_path / "out/.uw_synthesize_files").unlink()
+    assert uw("synthesize", source, "--out", tmp_path / "out", "--overwrite") == 0
+
+
 def test_every_pair_that_does_not_match_is_listed(tmp_path):
     root = write_pairs(tmp_path)
     (root / "train/raw/0.png").rename(root / "train/raw/zero.png")

@@ -24,9 +24,11 @@ def run(arguments: argparse.Namespace) -> None:
     from tqdm import tqdm
     from tqdm.contrib.logging import logging_redirect_tqdm
 
+    from uw_perception.common.output_folder import DATASET_NAME, OutputFolder
+    from uw_perception.common.unlisted_results import run_files
     from uw_perception.datasets.writing import DatasetWriter
     from uw_perception.detect.drawing import draw_detections
-    from uw_perception.frames.outputs import COUNTS_NAME, OUTPUT_NAMES, Outputs, clear_outputs
+    from uw_perception.frames.outputs import COUNTS_NAME, Outputs, output_names
     from uw_perception.frames.skips import SkippedFrames
     from uw_perception.frames.sources import open_source
     from uw_perception.pipeline import Pipeline
@@ -34,16 +36,17 @@ def run(arguments: argparse.Namespace) -> None:
     a = arguments
     source = open_source(a.input, a.topic)
     skipped, frame_count, detection_count = SkippedFrames(), 0, 0
+    save = a.save or source.kind
+    names = output_names(save, a.annotate) + ([DATASET_NAME] if a.save_labels else [])
+    out = OutputFolder(a.out, "run", names, [Path(a.input)], a.overwrite, run_files(a.out))
     with Pipeline(a.enhancer, a.detector, a.backend, a.min_score) as pipeline:
         if a.save_labels and not pipeline.detector:
             raise InputError("--save-labels needs a detector.")
-        # A dataset may hold hours of corrections, so it goes only to make room for another.
-        names = [*OUTPUT_NAMES, "dataset"] if a.save_labels else OUTPUT_NAMES
-        clear_outputs(a.out, names, [Path(a.input)], a.overwrite)
-        dataset = DatasetWriter(a.out / "dataset", a.save_labels, pipeline.classes)
+        dataset = DatasetWriter(out, DATASET_NAME, a.save_labels, pipeline.classes)
         with (
             stop_requests() as stop,
-            closing(Outputs(a.out, a.save or source.kind, source)) as outputs,
+            out,
+            closing(Outputs(out, save, source)) as outputs,
             closing(dataset) if a.save_labels else nullcontext(),
             logging_redirect_tqdm(),
         ):
@@ -67,12 +70,13 @@ def run(arguments: argparse.Namespace) -> None:
                     dataset.write(frame.name, raw_bgr, result.detections)
                 frame_count += 1
                 detection_count += len(result.detections)
+            counts = {name: pipeline.stream.counts.get(name, 0) for name in pipeline.classes}
+            if counted := pipeline.detector and source.kind != "frames":
+                out.write(COUNTS_NAME, f"{json.dumps(counts)}\n".encode())
     if not (frame_count or stop.is_set()):
         raise InputError(f"No frame of {a.input} could be used.")
     print(f"{a.out}: frames {frame_count}, skipped {skipped.count}, detections {detection_count}")
-    if pipeline.detector and source.kind != "frames":
-        counts = {name: pipeline.stream.counts.get(name, 0) for name in pipeline.classes}
-        (a.out / COUNTS_NAME).write_text(json.dumps(counts) + "\n")
+    if counted:
         print("Distinct animals:", ", ".join(f"{name} {count}" for name, count in counts.items()))
     if stop.is_set():
         raise KeyboardInterrupt

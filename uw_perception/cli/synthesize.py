@@ -23,9 +23,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from uw_perception.common.output_folder import OutputFolder
+    from uw_perception.datasets import synthesis
     from uw_perception.datasets.rgbd import open_rgbd
-    from uw_perception.datasets.synthesis import OUTPUT_NAMES, jerlov_renderer, write_synthetic
-    from uw_perception.frames.outputs import check_outputs, clear_outputs
 
     a = arguments
     splits = {"train": open_rgbd(a.in_air, "train", a.depth_unit)}
@@ -33,15 +33,17 @@ def run(arguments: argparse.Namespace) -> None:
         with suppress(InputError):
             if (val := open_rgbd(a.in_air, "val", a.depth_unit)).images != splits["train"].images:
                 splits["val"] = val
-    outputs = (a.out, OUTPUT_NAMES, [splits["train"].root], a.overwrite)
-    check_outputs(*outputs)
-    render = jerlov_renderer(a.jerlov, a.seed)
+    names = synthesis.DATASET_NAMES if splits["train"].classes else synthesis.PAIRS_NAMES
+    unlisted = synthesis.unlisted_files(a.out, splits["train"])
+    out = OutputFolder(a.out, "synthesize", names, [splits["train"].root], a.overwrite, unlisted)
+    out.check()
+    render = synthesis.jerlov_renderer(a.jerlov, a.seed)
     if a.model:
         from uw_perception.training.gan.rendering import load_synthesiser
 
         render = load_synthesiser(a.model, a.seed)
     # A fault in the last depth map must not leave half a dataset in place of a whole one.
     count = sum(1 for dataset in splits.values() for _ in dataset.read())
-    clear_outputs(*outputs)
-    write_synthetic(splits, render, a.out)
+    with out:
+        synthesis.write_synthetic(splits, render, out)
     print(f"{a.out}: {count} images, as {'a YOLO dataset' if splits['train'].classes else 'pairs'}")

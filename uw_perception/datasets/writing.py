@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Sequence
-from pathlib import Path
+from pathlib import PurePosixPath
 from typing import Any
 
 import yaml
 
 from uw_perception.common.arrays import Pixels
-from uw_perception.common.files import write_atomically
+from uw_perception.common.output_folder import OutputFolder
 from uw_perception.detect.detections import Detections, centre_and_size
 from uw_perception.frames.encodings import encode
 
@@ -21,16 +21,18 @@ class DatasetWriter:
 
     def __init__(
         self,
-        folder: Path,
+        out: OutputFolder,
+        folder: str,
         layout: str,
         classes: Sequence[str],
         credit: str = CREDIT,
         splits: Sequence[str] = (),
     ) -> None:
-        """With `splits`, each frame's name starts with its split's folder."""
+        """`folder` is relative to `out`. With `splits`, a frame's name starts with its split."""
         self._credit = credit
         self._splits = {split: f"images/{split}" for split in splits} or {"train": "images"}
-        self._folder, self._layout, self._classes = folder, layout, list(classes)
+        self._out, self._folder = out, PurePosixPath(folder)
+        self._layout, self._classes = layout, list(classes)
         self._images: list[dict[str, Any]] = []
         self._annotations: list[dict[str, Any]] = []
 
@@ -56,14 +58,12 @@ class DatasetWriter:
             self._annotations.append({**ids, "category_id": class_id + 1, **shape})
 
     def _write_file(self, name: str, content: bytes) -> None:
-        path = self._folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
+        self._out.write(str(self._folder / name), content)
 
     def close(self) -> None:
         if self._layout == "yolo":
             text = yaml.safe_dump({**self._splits, "names": self._classes}, allow_unicode=True)
-            write_atomically(self._folder / "data.yaml", f"# {self._credit}\n{text}".encode())
+            self._write_file("data.yaml", f"# {self._credit}\n{text}".encode())
             return
         document = {
             "info": {"description": self._credit},
@@ -71,4 +71,4 @@ class DatasetWriter:
             "images": self._images,
             "annotations": self._annotations,
         }
-        write_atomically(self._folder / "annotations.json", json.dumps(document).encode())
+        self._write_file("annotations.json", json.dumps(document).encode())

@@ -7,9 +7,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from uw_perception.common.files import write_atomically
 from uw_perception.common.notes import collecting_notes
+from uw_perception.common.output_folder import OutputFolder
 from uw_perception.common.signals import stop_requests
+from uw_perception.common.unlisted_results import eval_files
 from uw_perception.common.workers import process_count, run_jobs
 from uw_perception.errors import InputError
 from uw_perception.evaluation.job import RAW, RECORDED, Replay, Settings
@@ -18,7 +19,6 @@ from uw_perception.evaluation.planning import Request, make_plan
 from uw_perception.evaluation.replay import replay_input
 from uw_perception.evaluation.report.page import render_page
 from uw_perception.evaluation.results import build_results, frames_csv
-from uw_perception.frames.outputs import check_outputs
 from uw_perception.runtime.enhancers import Method, open_enhancer
 from uw_perception.runtime.models import Model, shipped_models
 from uw_perception.runtime.yolo import open_detector
@@ -66,7 +66,8 @@ def evaluate(
     cluster: str | None = None,
 ) -> dict[str, Any]:
     given = [Path(path) for path in (*request.inputs, request.labels) if path]
-    check_outputs(out, OUTPUT_NAMES, given, overwrite)
+    folder = OutputFolder(out, "eval", OUTPUT_NAMES, given, overwrite, eval_files(out))
+    folder.check()
     notes: list[str] = []
     with collecting_notes(notes):
         jobs, failed, classes = make_plan(request, settings.classes)
@@ -89,9 +90,10 @@ def evaluate(
     # Hours of work stand behind these few seconds, so a Ctrl-C waits for them.
     with stop_requests():
         results = build_results(replays, settings, notes, stopped, bool(cluster) or processes > 1)
-        write_atomically(out / RESULTS_NAME, json.dumps(results, indent=1).encode())
-        write_atomically(out / FRAMES_NAME, frames_csv(replays))
-        write_atomically(out / REPORT_NAME, render_page(results, replays))
+        with folder:
+            folder.write(RESULTS_NAME, json.dumps(results, indent=1).encode())
+            folder.write(FRAMES_NAME, frames_csv(replays))
+            folder.write(REPORT_NAME, render_page(results, replays))
     for key, wanted in (("labelled", request.labels), ("referenced", request.reference)):
         if wanted and not stopped and not any(each[key] for each in results["inputs"]):
             raise InputError(

@@ -2,18 +2,14 @@
 
 import json
 import os
-import shutil
 from collections import deque
-from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from itertools import product
-from pathlib import Path
 from typing import Any
 
 from uw_perception.common.arrays import Pixels
+from uw_perception.common.output_folder import OutputFolder
 from uw_perception.detect.detections import Detections
-from uw_perception.errors import InputError
 from uw_perception.frames.bags.writer import BagWriter
 from uw_perception.frames.encodings import encode
 from uw_perception.frames.frame import Frame, Source
@@ -21,52 +17,29 @@ from uw_perception.frames.video_writer import VideoWriter
 
 DETECTIONS_NAME = "detections.jsonl"
 COUNTS_NAME = "counts.json"
-OUTPUT_NAMES = (
-    DETECTIONS_NAME,
-    COUNTS_NAME,
-    "enhanced",
-    "annotated",
-    "enhanced.mp4",
-    "annotated.mp4",
-    "bag",
-)
 MAX_PNG_THREADS = 8
 
 
-def check_outputs(
-    folder: Path, names: Sequence[str], inputs: Sequence[Path], overwrite: bool
-) -> list[Path]:
-    """The earlier results that a run may replace. Its input is never among them."""
-    earlier = [folder / name for name in names if (folder / name).exists()]
-    for given, path in product(inputs, earlier):
-        if given.resolve().is_relative_to(path.resolve()):
-            raise InputError(f"The output {path} would replace the input; choose another --out.")
-        if path.is_dir() and path.resolve().is_relative_to(given.resolve()):
-            raise InputError(f"{path} is an earlier result inside the input; move it out first.")
-    if earlier and not overwrite:
-        raise InputError(f"{earlier[0]} exists; choose another --out, or add --overwrite.")
-    return earlier
-
-
-def clear_outputs(
-    folder: Path, names: Sequence[str], inputs: Sequence[Path], overwrite: bool
-) -> None:
-    for path in check_outputs(folder, names, inputs, overwrite):
-        shutil.rmtree(path) if path.is_dir() else path.unlink()
+def output_names(save: str, annotate: bool) -> list[str]:
+    """What a run with these options may write directly in its folder."""
+    pictures = ["enhanced", "annotated"] if annotate else ["enhanced"]
+    saved = {"frames": pictures, "video": [f"{name}.mp4" for name in pictures], "bag": ["bag"]}
+    return [DETECTIONS_NAME, COUNTS_NAME, *saved[save]]
 
 
 class Outputs:
     """Encodes in the background, while the next frames are processed."""
 
-    def __init__(self, folder: Path, save: str, source: Source) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
+    def __init__(self, folder: OutputFolder, save: str, source: Source) -> None:
         self._folder, self._save, self._rate_hz = folder, save, source.rate_hz
         self._files = ExitStack()
-        self._lines = self._files.enter_context((folder / DETECTIONS_NAME).open("w", 1, "utf-8"))
+        self._lines = self._files.enter_context(
+            folder.reserve(DETECTIONS_NAME).open("w", 1, "utf-8")
+        )
         self._videos: dict[str, VideoWriter] = {}
         if save == "bag":
             self._bag = self._files.enter_context(
-                closing(BagWriter(folder / "bag", source.compressed))
+                closing(BagWriter(folder.reserve("bag"), source.compressed))
             )
         # Videos and bags must be written in order; separate PNGs need not be.
         self._threads = min(os.cpu_count() or 1, MAX_PNG_THREADS) if save == "frames" else 1
@@ -110,12 +83,10 @@ class Outputs:
             return
         for name, image_bgr in images_bgr.items():
             if self._save == "frames":
-                path = self._folder / name / f"{frame.name}.png"
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(encode(image_bgr, ".png").data)
+                self._folder.write(f"{name}/{frame.name}.png", encode(image_bgr, ".png").tobytes())
                 continue
             if name not in self._videos:
-                writer = VideoWriter(self._folder / f"{name}.mp4", self._rate_hz)
+                writer = VideoWriter(self._folder.reserve(f"{name}.mp4"), self._rate_hz)
                 self._videos[name] = self._files.enter_context(closing(writer))
             self._videos[name].write(image_bgr, frame.time_ns)
 
