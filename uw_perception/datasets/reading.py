@@ -20,6 +20,8 @@ class Dataset:
     root: Path
     classes: tuple[str, ...]
     images: tuple[tuple[Path, Annotation], ...]
+    # Other classes that appear in no image, or "all". The rest may be there without labels.
+    absent: tuple[str, ...] = ()
 
 
 def read_labels(location: Path, fallback_classes: Sequence[str] = ()) -> Labels:
@@ -66,7 +68,8 @@ def read_dataset(location: Path, split: str) -> Dataset:
         images = [(Path(path), labels.by_name[name]) for path, name in matched.items()]
     if not any(annotation.boxes for _, annotation in images):
         raise InputError(f"No '{split}' image in {root} has labels of the same name with a box.")
-    return Dataset(root, classes, tuple(images))
+    absent = yolo.read_absent(description) if description else ()
+    return Dataset(root, classes, tuple(images), absent)
 
 
 def list_pictures(root: Path) -> list[Path]:

@@ -31,6 +31,15 @@ def read_classes(description_path: Path) -> tuple[str, ...]:
     return _class_names(_read_description(description_path)["names"], description_path)
 
 
+def read_absent(description_path: Path) -> tuple[str, ...]:
+    """The classes that appear in no image, as a list or as text with commas."""
+    names = _read_description(description_path).get("absent") or []
+    names = names.split(",") if isinstance(names, str) else names
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        raise InputError(f"'absent' in {description_path} must be a list of class names, or 'all'.")
+    return tuple(filter(None, map(str.strip, names)))
+
+
 def classes_near(folder: Path, fallback: Sequence[str]) -> tuple[str, ...]:
     """The names for a folder of labels, from it or from the dataset above it."""
     for place in (folder, *list(folder.resolve().parents)[:2]):
