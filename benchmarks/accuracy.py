@@ -13,7 +13,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
-from uw_perception.cli.options import add_pipeline_options
+from uw_perception.cli.options import add_pipeline_options, chosen_options
 from uw_perception.common.arrays import Floats
 from uw_perception.datasets.pairs import read_pairs
 from uw_perception.datasets.reading import read_dataset
@@ -100,13 +100,14 @@ def main() -> None:
     parser.add_argument(
         "--write-cards", action="store_true", help="put the scores in the models' cards"
     )
-    parser.add_argument("--threads", type=int, default=0)
     a = parser.parse_args()
-    with Pipeline(a.enhancer, a.detector, a.backend, MIN_SCORE, threads=a.threads) as pipeline:
+    a.min_score = MIN_SCORE
+    options = chosen_options(a)
+    with Pipeline.from_options(options) as pipeline:
         results = [
             (
                 pipeline.detector,
-                [score_detection(pipeline, location, a.enhancer) for location in a.labelled],
+                [score_detection(pipeline, location, options.enhancer) for location in a.labelled],
             ),
             (pipeline.enhancer, [score_enhancement(pipeline, root) for root in a.pairs]),
         ]

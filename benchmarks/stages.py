@@ -70,7 +70,7 @@ def time_crowd(frame_bgr: Pixels, crowd: int) -> list[float]:
     rows = np.hstack([corners, corners + 16]) + rng.normal(0, 0.5, (6 * crowd, 4))
     rows = np.column_stack([rows, rng.uniform(0.3, 0.9, len(rows)), np.zeros(len(rows))])
     rows = rows[np.argsort(-rows[:, 4])].astype(np.float32)
-    select = partial(select_detections, rows, letterbox, ["echinus"], [0.3])
+    select = partial(select_detections, rows, letterbox, ["echinus"], [0.3], 0.55, 300)
     found, stream, frames = select(), Stream(), count()
     jobs = (
         select,

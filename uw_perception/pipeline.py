@@ -1,18 +1,18 @@
 """Frame in, result out: the one path that nodes, commands and evaluation share."""
 
+import copy
 import math
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from uw_perception.common.arrays import Floats, Pixels
 from uw_perception.detect.detections import (
-    MAX_DETECTIONS,
-    SUPPRESSION_IOU,
     VOTING_SHARE,
     Detections,
     select_detections,
@@ -20,6 +20,8 @@ from uw_perception.detect.detections import (
 from uw_perception.detect.letterbox import Letterbox
 from uw_perception.errors import FrameError, InputError
 from uw_perception.frames.frame import check_pixels
+from uw_perception.frames.mask_file import read_mask_bgr
+from uw_perception.options import OPTIONS, Options
 from uw_perception.runtime.enhancers import open_enhancer, whole_frame_function
 from uw_perception.runtime.models import Model, ModelChoice
 from uw_perception.runtime.predictor import Predictor
@@ -40,8 +42,7 @@ class Result:
 class Pipeline:
     """Enhances frames and finds objects in the enhanced picture.
 
-    `enhancer` and `detector` each take a name, a model folder or None. Any thread may call it;
-    calls take turns. `threads` caps those that the CPU back end uses; 0 means one for each core.
+    The arguments are the fields of `Options`. Any thread may call it; calls take turns.
     """
 
     def __init__(
@@ -49,23 +50,51 @@ class Pipeline:
         enhancer: ModelChoice = "default",
         detector: ModelChoice = "default",
         backend: str = "auto",
-        min_score: float = 0.3,
-        *,
-        threads: int = 0,
+        min_score: float | None = None,
+        **others: Any,
     ) -> None:
-        if not 0 <= min_score <= 1:
-            raise InputError(f"min_score must be from 0 to 1, not {min_score}.")
-        self.min_score = min_score
-        self.class_scores: dict[str, float] = {}  # exceptions to min_score
-        self.suppression_iou, self.max_detections = SUPPRESSION_IOU, MAX_DETECTIONS
-        self.enhancer = open_enhancer(enhancer)
-        self.detector = open_detector(detector)
+        given: dict[str, Any] = {"enhancer": enhancer, "detector": detector, **others}
+        self._options = options = Options(backend=backend, min_score=min_score, **given)
+        self.stream = Stream(read_mask_bgr(options.mask))
+        self.enhancer = open_enhancer(options.enhancer)
+        self.detector = open_detector(options.detector)
+        self._min_scores = self._thresholds(options)
         network = self.enhancer if isinstance(self.enhancer, Model) else None
-        self._backend = open_backend(backend, network, self.detector, threads)
+        self._backend = open_backend(backend, network, self.detector, options.threads)
         self._redraw = whole_frame_function(self.enhancer, self._backend)
         self._predictor = Predictor(network) if network and not self._redraw else None
-        self.stream = Stream()
         self._lock = threading.Lock()
+
+    @classmethod
+    def from_options(cls, options: Options) -> "Pipeline":
+        return cls(**asdict(options))
+
+    def with_options(self, options: Options | None = None, **changes: Any) -> "Pipeline":
+        """A twin with other live options. It shares the models and the stream, so it is cheap."""
+        options = replace(options or self._options, **changes)
+        for name, option in OPTIONS.items():
+            if not option.live and getattr(options, name) != getattr(self._options, name):
+                raise InputError(f"'{name}' can be set only for a new Pipeline.")
+        twin = copy.copy(self)
+        twin._options, twin._min_scores = options, self._thresholds(options)
+        return twin
+
+    def _thresholds(self, options: Options) -> dict[str, float]:
+        own = self.detector.card.min_scores if self.detector else {}
+        return options.min_scores(self.classes, own)
+
+    @property
+    def options(self) -> Options:
+        return self._options
+
+    @property
+    def min_score(self) -> float | None:
+        return self._options.min_score
+
+    @property
+    def min_scores(self) -> dict[str, float]:
+        """The threshold in effect for each class; infinite for one that `classes` leaves out."""
+        return dict(self._min_scores)
 
     @property
     def backend(self) -> str:
@@ -130,7 +159,7 @@ class Pipeline:
                 )
                 with _timed(stage_ms, "detect"):
                     candidates = backend.find_candidates(
-                        letterbox, VOTING_SHARE * min([self.min_score, *self.class_scores.values()])
+                        letterbox, VOTING_SHARE * min(self._min_scores.values())
                     )
                 with _timed(stage_ms, "select"):
                     detections = self._select(candidates, letterbox, stream)
@@ -144,8 +173,8 @@ class Pipeline:
         self.process(np.zeros((64, 64, 3), np.uint8), 0.0, stream=Stream())
 
     def _select(self, candidates: Floats, letterbox: Letterbox, stream: Stream) -> Detections:
-        min_scores = [self.class_scores.get(name, self.min_score) for name in self.classes]
-        limits = (min_scores, self.suppression_iou, self.max_detections)
+        min_scores = [self._min_scores[name] for name in self.classes]
+        limits = (min_scores, self._options.suppression_iou, self._options.max_detections)
         found = select_detections(candidates, letterbox, self.classes, *limits)
         if stream.mask:
             return found.only(

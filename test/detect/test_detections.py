@@ -5,7 +5,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from uw_perception.detect.detections import (
-    MAX_DETECTIONS,
     pairwise_iou,
     score_logits,
     select_detections,
@@ -17,7 +16,9 @@ FULL_HD = Letterbox.fit((1920, 1080), INPUT_WH)
 
 
 def select(rows, letterbox=FULL_HD):
-    return select_detections(np.float32(rows).reshape(-1, 6), letterbox, ["a", "b"], [0.3, 0.3])
+    return select_detections(
+        np.float32(rows).reshape(-1, 6), letterbox, ["a", "b"], [0.3, 0.3], 0.55, 300
+    )
 
 
 def test_iou_worked_by_hand():
@@ -49,8 +50,8 @@ def test_boxes_are_clipped_to_the_frame_and_those_in_the_padding_dropped():
 def test_the_best_are_kept_of_a_crowd():
     corners = [(x, y) for x in range(0, 600, 20) for y in range(0, 340, 20)]
     found = select([[x, y, x + 9, y + 9, 1 - i / 1000, 0] for i, (x, y) in enumerate(corners)])
-    assert len(found) == MAX_DETECTIONS
-    assert found.scores.min() == pytest.approx(1 - (MAX_DETECTIONS - 1) / 1000)
+    assert len(found) == 300
+    assert found.scores.min() == pytest.approx(1 - 299 / 1000)
 
 
 @given(st.integers(40, 1500), st.integers(40, 1500))

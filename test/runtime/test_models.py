@@ -36,9 +36,18 @@ def test_shipped_models_are_whole_and_say_where_they_came_from(kind, name):
         assert "Research use only" in run["terms"]
 
 
-def test_a_model_opens_by_path_with_notes_in_its_card(folder):
-    edit_card(folder, notes="dive 12")
-    assert Pipeline(None, folder).classes == ["holothurian", "echinus", "scallop", "starfish"]
+def test_a_teams_own_keys_survive_reading_and_writing(folder):
+    edit_card(folder, notes={"dive": [12]}, unknown_keys="ours")
+    before = json.loads((folder / "card.json").read_bytes())
+    open_model("detector", folder).card.write(folder)
+    assert json.loads((folder / "card.json").read_bytes()).items() >= before.items()
+
+
+def test_the_cards_thresholds_hold_until_min_score_replaces_them(folder):
+    edit_card(folder, min_scores={"echinus": 0.7})
+    own = Pipeline(None, folder, "cpu")
+    assert (own.min_scores["echinus"], own.min_scores["starfish"]) == (0.7, 0.3)
+    assert set(own.with_options(min_score=0.1).min_scores.values()) == {0.1}
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ class HeldBack:
 
 def check(pipelines: Mapping[str, Pipeline], held: HeldBack, footage: str) -> dict[str, Any]:
     """`pipelines` has "before" and "after"."""
-    matcher = Matcher(held.classes, (), pipelines["before"].min_score)
+    matcher = Matcher(held.classes, (), min(pipelines["before"].min_scores.values()))
     scores = {name: score_pictures(p, held.rendered, matcher) for name, p in pipelines.items()}
     gain = ap50_gain(scores["after"], scores["before"], held.scene_ids)
     table = {}

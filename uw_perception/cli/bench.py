@@ -4,7 +4,7 @@ import argparse
 import re
 
 from uw_perception.cli.doctor import describe_machine
-from uw_perception.cli.options import add_pipeline_options, within
+from uw_perception.cli.options import add_pipeline_options, chosen_options, within
 
 
 def _size_wh(text: str) -> tuple[int, int]:
@@ -26,7 +26,7 @@ def run(arguments: argparse.Namespace) -> None:
     from uw_perception.evaluation.timing import time_stages
     from uw_perception.pipeline import Pipeline
 
-    with Pipeline(arguments.enhancer, arguments.detector, arguments.backend) as pipeline:
+    with Pipeline.from_options(chosen_options(arguments)) as pipeline:
         print(f"Back end {pipeline.backend}; {describe_cpu()}; simulated frames.")
         describe_machine()
         for size_wh in arguments.size:

@@ -2,16 +2,17 @@
 
 import argparse
 
-from uw_perception.cli.options import add_model_options
+from uw_perception.cli.options import add_option_flags, chosen_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_model_options(parser)
+    add_option_flags(parser, ("enhancer", "detector"))
 
 
 def run(arguments: argparse.Namespace) -> None:
     from uw_perception.pipeline import Pipeline
     from uw_perception.runtime.tensorrt.cache import cache_folder
 
-    Pipeline(arguments.enhancer, arguments.detector, "tensorrt").close()
+    options = chosen_options(arguments)
+    Pipeline(options.enhancer, options.detector, "tensorrt").close()
     print(f"The engines are ready in {cache_folder()}")

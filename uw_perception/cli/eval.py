@@ -9,6 +9,7 @@ from uw_perception.cli.options import (
     SEVERAL_ENHANCERS,
     add_pipeline_options,
     add_run_options,
+    chosen_options,
     comma_separated,
     within,
 )
@@ -30,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_run_options(parser)
     add("--labels", help="YOLO or VOC folder, COCO file, or the bag's Detection2DArray topic")
     add("--reference", type=Path, metavar="DIR", help="reference images, named like the frames")
-    add_pipeline_options(parser, SEVERAL_ENHANCERS)
+    add_pipeline_options(parser, enhancer=SEVERAL_ENHANCERS)
     add("--rename", type=_rename, nargs="+", action="extend", default=[], metavar="OLD=NEW",
         help="the detector's names for the labels' classes")  # fmt: skip
     add("--similar", type=comma_separated, nargs="+", default=SIMILAR, metavar="A,B",
@@ -48,7 +49,9 @@ def run(arguments: argparse.Namespace) -> int:
 
     a = arguments
     request = Request(a.inputs, a.topic, a.labels, a.reference, dict(a.rename))
-    settings = choose_settings(comma_separated(a.enhancer), a.detector, a.backend, a.min_score)
+    o = chosen_options(a)
+    min_score = 0.3 if o.min_score is None else o.min_score
+    settings = choose_settings(comma_separated(o.enhancer), o.detector, o.backend, min_score)
     with logging_redirect_tqdm():
         results = evaluate(
             request,

@@ -1,11 +1,15 @@
 """Options that several commands share."""
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
-ONE_MODEL = "a name, a model folder or 'none'"
+from uw_perception.errors import InputError
+from uw_perception.options import OPTIONS, Options
+
 SEVERAL_ENHANCERS = "'all', or names, model folders and folders of pictures, with commas"
 Number = TypeVar("Number", int, float)
 
@@ -47,22 +51,44 @@ def add_depth_option(parser: argparse.ArgumentParser) -> None:
 def add_run_options(parser: argparse.ArgumentParser) -> None:
     add_output_options(parser)
     add_topic_option(parser)
-    parser.add_argument("--min-score", type=within(float, 0.0, 1.0), default=0.3, help="(0.3)")
 
 
-def add_model_options(parser: argparse.ArgumentParser, enhancer_help: str = ONE_MODEL) -> None:
-    for kind, text in (
-        ("enhancer", enhancer_help),
-        ("detector", "a model folder, a YOLO .onnx file or 'none'"),
-    ):
-        parser.add_argument(f"--{kind}", default="default", help=f"{text} (%(default)s)")
+def _parse(name: str, text: str) -> Any:
+    try:
+        return OPTIONS[name].parse(name, text)
+    except InputError as error:
+        raise argparse.ArgumentTypeError(str(error)) from error
 
 
-def add_pipeline_options(parser: argparse.ArgumentParser, enhancer_help: str = ONE_MODEL) -> None:
-    add_model_options(parser, enhancer_help)
-    parser.add_argument(
-        "--backend",
-        choices=("auto", "tensorrt", "cpu"),
-        default="auto",
-        help="'auto' takes TensorRT where it runs (%(default)s)",
-    )
+def add_option_flags(parser: argparse.ArgumentParser, names: Iterable[str], **helps: str) -> None:
+    """A flag for each of these fields of `Options`. `chosen_options` reads them."""
+    for name in names:
+        option = OPTIONS[name]
+        default = option.as_parameter(option.default)
+        parser.add_argument(
+            f"--{name.replace('_', '-')}",
+            type=partial(_parse, name),
+            choices=option.choices or None,
+            default=argparse.SUPPRESS,
+            help=helps.get(name, option.description) + (f" ({default})" if default != "" else ""),
+        )
+
+
+def add_pipeline_options(parser: argparse.ArgumentParser, **helps: str) -> None:
+    """Every option, and the node's parameter file, which they override."""
+    add = parser.add_argument
+    add("--params-file", type=Path, metavar="FILE", help="the node's own; flags override it")
+    add("--node", default="", help="whose parameters to take, if FILE's nodes differ")
+    add("--camera", default="", help="whose parameters to take, if FILE's cameras differ")
+    add_option_flags(parser, OPTIONS, **helps)
+
+
+def chosen_options(arguments: argparse.Namespace) -> Options:
+    """Flags win over the parameter file, and that over the defaults."""
+    given, options = vars(arguments), Options()
+    if given.get("params_file"):
+        from uw_perception.params_file import read_options
+
+        topic = given.get("topic") or ""
+        options = read_options(arguments.params_file, arguments.node, arguments.camera, topic)
+    return replace(options, **{name: given[name] for name in OPTIONS if name in given})

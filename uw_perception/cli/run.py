@@ -5,7 +5,7 @@ import json
 from contextlib import closing, nullcontext
 from pathlib import Path
 
-from uw_perception.cli.options import add_pipeline_options, add_run_options
+from uw_perception.cli.options import add_pipeline_options, add_run_options, chosen_options
 from uw_perception.common.signals import stop_requests
 from uw_perception.errors import FrameError, InputError
 
@@ -39,7 +39,7 @@ def run(arguments: argparse.Namespace) -> None:
     save = a.save or source.kind
     names = output_names(save, a.annotate) + ([DATASET_NAME] if a.save_labels else [])
     out = OutputFolder(a.out, "run", names, [Path(a.input)], a.overwrite, run_files(a.out))
-    with Pipeline(a.enhancer, a.detector, a.backend, a.min_score) as pipeline:
+    with Pipeline.from_options(chosen_options(a)) as pipeline:
         if a.save_labels and not pipeline.detector:
             raise InputError("--save-labels needs a detector.")
         dataset = DatasetWriter(out, DATASET_NAME, a.save_labels, pipeline.classes)

@@ -12,8 +12,6 @@ from uw_perception.detect.letterbox import Letterbox
 
 # A back end gives up to this many rows of x1, y1, x2, y2, score, class, best first.
 CANDIDATE_COUNT = 2000
-MAX_DETECTIONS = 300
-SUPPRESSION_IOU = 0.55
 # Of the best box's score, and of its area, that another needs to have a say in its corners.
 VOTING_SHARE, VOTING_IOU = 0.5, 0.6
 # A box that lies in the letterbox's padding is clipped to almost nothing.
@@ -143,8 +141,8 @@ def select_detections(
     letterbox: Letterbox,
     classes: Sequence[str],
     min_scores: Sequence[float],
-    suppression_iou: float = SUPPRESSION_IOU,
-    max_count: int = MAX_DETECTIONS,
+    suppression_iou: float,
+    max_count: int,
 ) -> Detections:
     """`candidates` are best first, and `min_scores` has one for each class."""
     # This also drops rows of NaN, whose class is no index.

@@ -64,7 +64,8 @@ class Measurer:
         ready_bgr = {name: picture_for(frame, raw_bgr, name, paths) for name, paths in outside}
         rows, found, previews = {}, {}, {}
         for name, pipeline in self._pipelines.items():
-            pipeline.min_score = min(LOWEST_SCORE, min_score) if truth else min_score
+            lowest = min(LOWEST_SCORE, min_score) if truth else min_score
+            pipeline = pipeline.with_options(min_score=lowest)
             result = pipeline.process(ready_bgr.get(name, raw_bgr), frame.time_s)
             image_bgr, found[name] = result.enhanced_bgr, result.detections
             stages_ms = {"decode": decode_ms, **result.stage_ms}

@@ -2,17 +2,16 @@
 
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import cv2
 from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo
 
-from uw_perception.errors import FrameError, InputError
+from uw_perception.errors import FrameError
 from uw_perception.frames.encodings import Decoder
 from uw_perception.frames.frame import header_stamp_ns
-from uw_perception.frames.images import read_image_bgr
+from uw_perception.frames.mask_file import read_mask_bgr
 from uw_perception.pipeline import Pipeline
 from uw_perception.ros import outputs
 from uw_perception.ros.camera_stats import CameraStats
@@ -54,7 +53,7 @@ class Camera:
             node, transforms, values, self.link.topic, self._info_link.topic
         )
         self._decoder = Decoder(values["significant_bits"])
-        self.stream = Stream(_read_mask(values["mask"]))
+        self.stream = Stream(read_mask_bgr(values["mask"]))
         self.vitals = CameraStats()
         self._pace, self._previews, self._inspections = RateLimiter(), RateLimiter(), RateLimiter()
         self._info: Any = None
@@ -139,15 +138,3 @@ class Camera:
     def warnings(self) -> dict[str, str]:
         found = self.vitals.warnings() if self.is_needed else {}
         return found | ({"positions": self._locator.fault} if self._locator.fault else {})
-
-
-def _read_mask(path: str) -> Any:
-    try:
-        mask_bgr = read_image_bgr(Path(path).expanduser()) if path else None
-    except FrameError as error:
-        raise InputError(f"The mask cannot be read. {error}") from error
-    if mask_bgr is not None and mask_bgr.max() < 128:
-        raise InputError(
-            f"The mask {path} hides everything; it must be white where the view is clear."
-        )
-    return mask_bgr

@@ -15,6 +15,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from vision_msgs.msg import LabelInfo, VisionClass
 
 from uw_perception.errors import InputError, UwError
+from uw_perception.options import OPTIONS
 from uw_perception.pipeline import Pipeline
 from uw_perception.ros import outputs, settings
 from uw_perception.ros.camera import Camera
@@ -107,16 +108,16 @@ class PerceptionNode(Closing, LifecycleNode):  # type: ignore[misc]
                 new.warm_up()
         if new:
             try:
-                new.class_scores = settings.class_scores(values, new.classes)
+                new = new.with_options(
+                    **{k: values[k] for k, each in OPTIONS.items() if each.live and k in values}
+                )
             except InputError:
                 if reload:
                     new.close()
                 raise
-            new.min_score, new.max_detections = values["min_score"], values["max_detections"]
-            new.suppression_iou = values["suppression_iou"]
         self._values.update(values)
+        self._pipeline = new
         if new and reload:
-            self._pipeline = new
             self._release(old)
             _shorten_collections()
             if self._labels:

@@ -1,10 +1,8 @@
 """The perception node's parameters. `config/pipeline.yaml` explains them at length."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from uw_perception.detect.detections import MAX_DETECTIONS, SUPPRESSION_IOU
 from uw_perception.errors import InputError
 from uw_perception.ros.links import RELIABILITIES
 from uw_perception.ros.parameters import Setting
@@ -23,10 +21,8 @@ NODE = {
     "min_score": Setting(0.3, "The lowest score that is published.", (0, 1), live=True),
     "classes": Setting((), "The classes to publish; none means all.", live=True),
     "class_min_scores": Setting((), "Exceptions to min_score, as CLASS=SCORE.", live=True),
-    "suppression_iou": Setting(
-        SUPPRESSION_IOU, "Boxes that overlap more are one.", (0, 1), live=True
-    ),
-    "max_detections": Setting(MAX_DETECTIONS, "For each frame.", (1, 2000), live=True),
+    "suppression_iou": Setting(0.55, "Boxes that overlap more are one.", (0, 1), live=True),
+    "max_detections": Setting(300, "For each frame.", (1, 2000), live=True),
     "max_rate_hz": Setting(0.0, "Frames a second for each camera; 0 is all.", (0, 1000), live=True),
     "jpeg_quality": Setting(85, "Of image_enhanced/compressed.", (1, 100), live=True),
     "preview_rate_hz": Setting(
@@ -57,20 +53,3 @@ def split_pairs(name: str, items: Sequence[str]) -> dict[str, str]:
             f"The parameter '{name}' needs NAME=VALUE once for each name, not {items}."
         )
     return pairs
-
-
-def class_scores(values: Values, known: Sequence[str]) -> dict[str, float]:
-    """The exceptions to min_score. A class that is filtered out needs an infinite score."""
-    own = {name.casefold(): name for name in known}
-    texts = split_pairs("class_min_scores", values["class_min_scores"])
-    if known and (
-        strangers := [n for n in (*texts, *values["classes"]) if n.casefold() not in own]
-    ):
-        raise InputError(f"The detector has no class {strangers[0]}; it has: {', '.join(known)}.")
-    scores = {}
-    for name, text in texts.items():
-        if not (text.replace(".", "", 1).isdecimal() and float(text) <= 1):
-            raise InputError(f"The score for {name} must be from 0 to 1, not '{text}'.")
-        scores[own.get(name.casefold(), name)] = float(text)
-    wanted = {name.casefold() for name in values["classes"]} or own.keys()
-    return scores | {name: math.inf for folded, name in own.items() if folded not in wanted}

@@ -33,15 +33,20 @@ ModelChoice = str | os.PathLike[str] | None
 
 @dataclass(frozen=True)
 class Card:
+    """What card.json says of a model."""
+
     kind: str  # a key of ARCHITECTURES
     network: dict[str, Any]
     input_wh: list[int]
     classes: list[str] = field(default_factory=list)
+    min_scores: dict[str, float] = field(default_factory=dict)  # default thresholds, by class
     trained_on: str | None = None  # the enhancer whose output a detector last learnt from
     # One entry for each run that led to these weights: command, data, terms, steps and hardware.
     training: list[dict[str, Any]] = field(default_factory=list)
     scores: list[dict[str, Any]] = field(default_factory=list)
     sha256: dict[str, str] = field(default_factory=dict)
+    # Keys that a team has added to the file. They are written back as they were.
+    unknown_keys: dict[str, Any] = field(default_factory=dict)
 
     @property
     def architecture(self) -> str:
@@ -56,7 +61,9 @@ class Card:
         return [name for name in self.sha256 if name.endswith(".onnx")]
 
     def write(self, folder: Path) -> None:
-        text = json.dumps({"format": CARD_FORMAT, **asdict(self)}, indent=2, ensure_ascii=False)
+        fields = {"format": CARD_FORMAT, **asdict(self)}
+        fields |= fields.pop("unknown_keys")
+        text = json.dumps(fields, indent=2, ensure_ascii=False)
         write_atomically(folder / CARD_NAME, f"{text}\n".encode())
 
 
@@ -127,8 +134,8 @@ def read_card(folder: Path) -> Card:
         fields = json.loads(path.read_bytes())
         if fields.pop("format") > CARD_FORMAT:
             raise ModelError(f"{folder} was written by a newer uw_perception; upgrade to open it.")
-        # Teams add notes of their own to a card.
-        card = Card(**{k: v for k, v in fields.items() if k in Card.__dataclass_fields__})
+        known = fields.keys() & Card.__dataclass_fields__.keys() - {"unknown_keys"}
+        card = Card(**{key: fields.pop(key) for key in known}, unknown_keys=fields)
         _check(card)
     except OSError as error:
         raise ModelError(
@@ -150,5 +157,7 @@ def _check(card: Card) -> None:
         raise ValueError("'classes' must be a list of names")
     if len(card.classes) != card.network.get("class_count", 0):
         raise ValueError("'classes' must name each class of the network")
+    if not all(n in card.classes and 0 <= score <= 1 for n, score in card.min_scores.items()):
+        raise ValueError("'min_scores' must map names in 'classes' to scores from 0 to 1")
     if not isinstance(card.sha256, dict) or any(Path(name).name != name for name in card.sha256):
         raise ValueError("'sha256' must map file names to checksums")

@@ -3,7 +3,7 @@
 import logging
 
 from uw_perception.common.hardware import has_nvidia_gpu
-from uw_perception.errors import BackendError, InputError
+from uw_perception.errors import BackendError
 from uw_perception.runtime.backend import Backend
 from uw_perception.runtime.cpu import CpuBackend
 from uw_perception.runtime.models import Model
@@ -15,8 +15,6 @@ log = logging.getLogger(__name__)
 def open_backend(
     name: str, enhancer: Model | None, detector: Model | None, threads: int
 ) -> Backend:
-    if name not in ("auto", "tensorrt", "cpu"):
-        raise InputError(f"The back end '{name}' is not one of: auto, tensorrt, cpu.")
     if name == "cpu":
         return CpuBackend(enhancer, detector, threads)
     try:

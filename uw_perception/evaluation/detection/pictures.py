@@ -18,12 +18,11 @@ LOWEST_SCORE = 0.001
 def score_pictures(
     pipeline: Pipeline, pictures: Iterable[tuple[Pixels, Truth]], matcher: Matcher
 ) -> DetectionScores:
-    usual, pipeline.min_score = pipeline.min_score, LOWEST_SCORE
+    pipeline = pipeline.with_options(min_score=LOWEST_SCORE)
     matches = [
         matcher.match(pipeline.process(image_bgr, want_image=False).detections, truth)
         for image_bgr, truth in pictures
     ]
-    pipeline.min_score = usual
     return DetectionScores(matcher.classes, matches)
 
 
