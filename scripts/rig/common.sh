@@ -27,11 +27,15 @@ fetch_python() {
   fi
 }
 
+# pip builds in place, so it gets a copy of the manifest and the checkout stays clean.
+copy_manifest() {
+  mkdir "$1"
+  cp -r "$root"/{setup.py,package.xml,resource} "$1"
+}
+
 # install_needs VENV EXTRAS [PIP ARGUMENTS]: what the package needs, without the package.
 install_needs() {
-  # pip builds in place, so it gets a copy of the manifest and the checkout stays clean.
-  mkdir "$1/manifest"
-  cp -r "$root"/{setup.py,package.xml,resource} "$1/manifest"
+  copy_manifest "$1/manifest"
   "$1/bin/python" -m pip install -q "$1/manifest$2" "${@:3}"
   "$1/bin/python" -m pip uninstall -q -y uw_perception
 }
@@ -103,4 +107,39 @@ build_oldest() {
   fetch_python 3.10 "$1/python"
   "$1/python/bin/python" -m venv "$1/venv"
   install_needs "$1/venv" "[test]" -r "$root/scripts/rig/oldest.txt"
+}
+
+# build_ubuntu DIR RELEASE PYTHON PIP SETUPTOOLS: a Python that stands for that release's own.
+build_ubuntu() {
+  fetch_python "$3" "$1/usr"
+  local pip=("$1/usr/bin/python" -m pip -q) library=$1/usr/lib/python$3
+  # As on Ubuntu, a new virtual environment gets the release's pip from a folder of wheels.
+  "${pip[@]}" download -d "$1/wheels" "pip==$4" "setuptools==$5"
+  sed -i "s|^_WHEEL_PKG_DIR = .*|_WHEEL_PKG_DIR = '$1/wheels'|" "$library/ensurepip/__init__.py"
+  "${pip[@]}" install "setuptools==$5" "wheel<0.43"
+  # PyYAML 5 builds only with the setuptools of its time.
+  "${pip[@]}" install --no-build-isolation -r "$root/scripts/rig/ubuntu_$2.txt" \
+    colcon-{bash,recursive-crawl,ros}
+  # pip cannot see apt's OpenCV.
+  rm -r "$library"/site-packages/opencv_python_headless-*.dist-info
+}
+
+build_humble_system() { build_ubuntu "$1" 22.04 3.10 22.0.2 59.6.0; }
+build_jazzy_system() { build_ubuntu "$1" 24.04 3.12 24.0 68.1.2; }
+
+# Debian's arm64 Python and the package's needs, unpacked for QEMU. The host's apt is not touched.
+build_arm() {
+  mkdir -p "$1"/apt/{lists,archives}/partial
+  touch "$1/apt/status"
+  local apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o "Dir::State=$1/apt"
+    -o "Dir::State::status=$1/apt/status" -o "Dir::Cache=$1/apt" -o "APT::Sandbox::User=$(id -un)")
+  "${apt[@]}" update
+  "${apt[@]}" install --download-only --no-install-recommends python3 libstdc++6
+  for package in "$1"/apt/archives/*.deb; do dpkg -x "$package" "$1/root"; done
+  rm -r "$1/apt"
+  python3 -m venv "$1/host"
+  copy_manifest "$1/manifest"
+  "$1/host/bin/pip" install -q --target "$1/packages" --only-binary :all: --no-compile \
+    --python-version "$(readlink "$1/root/usr/bin/python3" | tr -d a-z)" \
+    --platform=manylinux{2014,_2_27,_2_28,_2_31,_2_35}_aarch64 "$1/manifest"
 }
