@@ -11,7 +11,8 @@ from uw_perception import Pipeline
 from uw_perception.adapt.site import learn_site
 from uw_perception.adapt.workflow import split_runs
 from uw_perception.runtime.models import open_model
-from uw_perception.training.detector.crops import CropSampler, Scene
+from uw_perception.training.detector.crop_sampler import CropSampler
+from uw_perception.training.detector.scenes import Scene
 from uw_perception.training.enhancer.perceptor import enhance_crops
 from uw_perception.training.model_files import load_net
 
@@ -47,7 +48,7 @@ def test_a_crop_is_enhanced_as_it_would_be_in_its_whole_frame(camera):
     scene = Scene(
         view.image_bgr, view.boxes_xyxy, np.zeros(len(view.labels), int), np.zeros(1, bool)
     )
-    crops = [CropSampler([scene], 224).draw(rng) for _ in range(4)]
+    crops = [CropSampler([[scene]]).draw((224, 224), rng) for _ in range(4)]
     net = load_net(open_model("enhancer", "default"))
     _, found = enhance_crops(net, [view.image_bgr] * 4, crops, torch.device("cpu"))
     whole_bgr = Pipeline(detector=None).process(view.image_bgr).enhanced_bgr

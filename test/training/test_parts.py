@@ -15,11 +15,12 @@ from uw_perception.training.detector.anchors import (
     encode_offsets,
     make_anchors_cxcywh,
 )
-from uw_perception.training.detector.crops import CropSampler, Scene
+from uw_perception.training.detector.crop_sampler import CropSampler
 from uw_perception.training.detector.depthwise import speed_up_depthwise
 from uw_perception.training.detector.losses import detector_loss, object_focused_loss, patch_loss
-from uw_perception.training.detector.matching import Matches, Truth, match
+from uw_perception.training.detector.matching import Matches, Targets, match
 from uw_perception.training.detector.mobile_maps import LEVELS
+from uw_perception.training.detector.scenes import Scene
 from uw_perception.training.detector.ssd import NETWORKS, Ssd, SsdConfig, SsdOutput
 from uw_perception.training.enhancer.correction import apply_correction
 
@@ -28,7 +29,7 @@ DEFAULTS = torch.tensor([[10.0, 10, 20, 20], [110, 10, 20, 20]])
 
 def truth(boxes_xyxy, class_ids, unlabelled=(False, False)):
     parts = (boxes_xyxy, class_ids, unlabelled, [[0.0] * 4])
-    return Truth(*(torch.tensor([part]) for part in parts))
+    return Targets(*(torch.tensor([part]) for part in parts))
 
 
 @given(st.integers(1, 200), st.integers(1, 200), st.integers(0, 99))
@@ -127,7 +128,7 @@ def test_a_crops_box_stays_on_its_object(seed):
     image_bgr = np.zeros((200, 300, 3), np.uint8)
     image_bgr[60:90, 100:150] = 255
     scene = Scene(image_bgr, np.float32([[100, 60, 150, 90]]), np.array([0]), np.array([False]))
-    crop = CropSampler([scene], 256).draw(np.random.default_rng(seed))
+    crop = CropSampler([[scene]]).draw((256, 256), np.random.default_rng(seed))
     ys, xs = np.nonzero(crop.cut(image_bgr)[..., 0] > 128)
     for box_xyxy in crop.boxes()[0]:
         assert box_xyxy == pytest.approx([xs.min(), ys.min(), xs.max() + 1, ys.max() + 1], abs=0.6)

@@ -23,7 +23,7 @@ from uw_perception.frames.sampling import sample_footage
 from uw_perception.pipeline import Pipeline
 from uw_perception.runtime.enhancers import open_enhancer
 from uw_perception.runtime.models import Model, copy_model, open_model
-from uw_perception.training.detector.crops import Scene, load_scenes
+from uw_perception.training.detector.scenes import Scene, load_scenes, require_known
 from uw_perception.training.distributed import rank
 from uw_perception.training.run import Run
 
@@ -60,6 +60,8 @@ def adapt(request: Adaptation, run: Run) -> dict[str, Any] | None:
         raise InputError(f"'{request.enhancer}' cannot be tuned; use an enhancer like 'default'.")
     datasets = [read_dataset(location, "train") for location in request.data]
     classes, input_wh = detector.card.classes, detector.card.input_wh
+    for each in datasets:
+        require_known(each.root, each.classes, classes)
     frames = sample_footage(request.footage, request.topic, MAX_IMAGES, partial(scale_to, input_wh))
     scenes = [scene for each in datasets for scene in load_scenes(each, classes, input_wh)]
     labelled = [scene for scene in scenes if len(scene.class_ids)]

@@ -5,7 +5,13 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from uw_perception.cli.options import add_depth_option, add_seed_option, add_topic_option, within
+from uw_perception.cli.options import (
+    add_depth_option,
+    add_seed_option,
+    add_topic_option,
+    comma_separated,
+    within,
+)
 
 if TYPE_CHECKING:
     from uw_perception.training.run import Run
@@ -29,6 +35,10 @@ def _add_detector(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--data", type=Path, nargs="+", required=True,
         help="YOLO, COCO or VOC; classes match by name")
+    add("--background", type=Path, nargs="+", default=[], metavar="FOOTAGE",
+        help="folders of images, videos or bags with nothing to detect")
+    add("--classes", type=comma_separated, default=(), metavar="A,B",
+        help="the classes to learn, in order; other objects become background (all)")
     add("--init", help="a detector to start from (ImageNet weights)")
     add("--network", choices=("mobile", "ssd512"), default="mobile",
         help="without --init: ours, or the paper's VGG-16 for a GPU (%(default)s)")
@@ -124,7 +134,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     a = arguments
     if a.kind == "detector":
-        views = (a.enhancer, a.sim_frames, a.network, a.same_water)
+        views = (a.enhancer, a.sim_frames, a.network, a.same_water, a.background, a.classes)
         train_detector(DetectorRecipe(a.data, a.crop, a.init, *views), make_run(a))
     elif a.kind == "enhancer":
         train_enhancer(EnhancerRecipe(a.pairs, a.data, a.detector, a.in_air, a.init), make_run(a))

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
+from uw_perception.training.muon import Muon
+
 WEIGHT_DECAY = 0.05
 MAX_GRADIENT_NORM = 10.0
 # Orthogonalising suits full matrices; depthwise filters, stems and heads are too thin for it.
@@ -46,7 +48,7 @@ class Optimiser:
             torch.optim.AdamW(for_adam, betas=adam_betas or (0.9, 0.99), fused=True)
         ]
         if for_muon:
-            self._parts.append(torch.optim.Muon(for_muon, adjust_lr_fn="match_rms_adamw"))
+            self._parts.append(Muon(for_muon, {}))
 
     def step(self, learning_rate: float) -> bool:
         """False, with no weight changed, if a gradient is not finite."""

@@ -1,4 +1,4 @@
-"""The SSD's default boxes, and boxes coded as offsets from them (Liu et al., ECCV 2016)."""
+"""The SSD's anchors, and boxes coded as offsets from them (Liu et al., ECCV 2016)."""
 
 import math
 from collections.abc import Sequence

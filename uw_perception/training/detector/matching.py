@@ -1,4 +1,4 @@
-"""Which default boxes answer for which object."""
+"""Which anchors answer for which object."""
 
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ MIN_REACH_PX = 12.0
 MATCHING_IOU = 0.5
 
 
-class Truth(NamedTuple):
+class Targets(NamedTuple):
     boxes_xyxy: Tensor  # B×N×4
     class_ids: Tensor  # B×N; from 1, with 0 in rows that only pad the batch
     unlabelled: Tensor  # B×C; True for a class that this image's dataset does not label
@@ -26,7 +26,7 @@ class Truth(NamedTuple):
 class Matches(NamedTuple):
     class_ids: Tensor  # B×A; 0 is background
     boxes_xyxy: Tensor  # B×A×4
-    quality: Tensor  # B×A; the score that this default box should give
+    quality: Tensor  # B×A; the score that this anchor should give
 
 
 def overlap(a_xyxy: Tensor, b_xyxy: Tensor) -> Tensor:
@@ -47,34 +47,34 @@ def centres_inside(anchors_cxcywh: Tensor, boxes_xyxy: Tensor, min_side: float =
 
 
 @torch.no_grad()
-def match(config: SsdConfig, output: SsdOutput, truth: Truth) -> Matches:
-    return (match_by_overlap if config.is_original else match_by_task)(output, truth)
+def match(config: SsdConfig, output: SsdOutput, targets: Targets) -> Matches:
+    return (match_by_overlap if config.is_original else match_by_task)(output, targets)
 
 
-def match_by_overlap(output: SsdOutput, truth: Truth) -> Matches:
-    """The first SSD's rule: IoU over 0.5, and for each object its best default box."""
+def match_by_overlap(output: SsdOutput, targets: Targets) -> Matches:
+    """The first SSD's rule: IoU over 0.5, and for each object its best anchor."""
     anchors_xyxy = decode_xyxy(torch.zeros_like(output.offsets[0]), output.anchors_cxcywh)
-    iou = overlap(truth.boxes_xyxy[:, :, None], anchors_xyxy) * (truth.class_ids > 0)[..., None]
+    iou = overlap(targets.boxes_xyxy[:, :, None], anchors_xyxy) * (targets.class_ids > 0)[..., None]
     is_best = torch.zeros_like(iou).scatter_(-1, iou.argmax(-1, keepdim=True), 1.0) * (iou > 0)
     fit, owner = (iou + is_best).max(1)
-    return _owned(truth, owner, (fit > MATCHING_IOU).float())
+    return _owned(targets, owner, (fit > MATCHING_IOU).float())
 
 
-def _owned(truth: Truth, owner: Tensor, quality: Tensor) -> Matches:
-    class_ids = truth.class_ids.gather(1, owner) * (quality > 0)
+def _owned(targets: Targets, owner: Tensor, quality: Tensor) -> Matches:
+    class_ids = targets.class_ids.gather(1, owner) * (quality > 0)
     return Matches(
-        class_ids, truth.boxes_xyxy.gather(1, owner[..., None].expand(-1, -1, 4)), quality
+        class_ids, targets.boxes_xyxy.gather(1, owner[..., None].expand(-1, -1, 4)), quality
     )
 
 
-def match_by_task(output: SsdOutput, truth: Truth) -> Matches:
+def match_by_task(output: SsdOutput, targets: Targets) -> Matches:
     """Task-aligned matching (Feng et al., ICCV 2021): the boxes that already do best."""
-    defaults = output.anchors_cxcywh
-    box_count = len(defaults)
-    iou = overlap(truth.boxes_xyxy[:, :, None], decode_xyxy(output.offsets, defaults)[:, None])
-    class_rows = truth.class_ids[..., None].expand(-1, -1, box_count)
+    anchors = output.anchors_cxcywh
+    box_count = len(anchors)
+    iou = overlap(targets.boxes_xyxy[:, :, None], decode_xyxy(output.offsets, anchors)[:, None])
+    class_rows = targets.class_ids[..., None].expand(-1, -1, box_count)
     scores = output.logits.softmax(-1).transpose(1, 2).gather(1, class_rows)
-    near = centres_inside(defaults, truth.boxes_xyxy, MIN_REACH_PX)
+    near = centres_inside(anchors, targets.boxes_xyxy, MIN_REACH_PX)
     fit = scores**SCORE_POWER * iou**IOU_POWER * (near & (class_rows > 0))
 
     best = fit.topk(min(BOXES_PER_OBJECT, box_count), -1).indices
@@ -85,4 +85,4 @@ def match_by_task(output: SsdOutput, truth: Truth) -> Matches:
     fit = fit * claimed
     best_iou = (iou * claimed).amax(-1, keepdim=True)
     quality = (fit / (fit.amax(-1, keepdim=True) + 1e-30) * best_iou).amax(1)
-    return _owned(truth, owner, quality)
+    return _owned(targets, owner, quality)

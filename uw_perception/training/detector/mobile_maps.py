@@ -48,6 +48,11 @@ class MobileMaps(nn.Module):
         self.channels = [2 * width] * len(LEVELS)
         speed_up_depthwise(self)
 
+    def freeze_early_layers(self) -> None:
+        """Those down to stride 4 hold 1% of the weights, and cost a fifth of a training step."""
+        for layer in list(self.stages[0].children())[:3]:
+            layer.eval().requires_grad_(False)
+
     def _stage_outputs(self, x: Tensor) -> list[Tensor]:
         outputs = []
         for stage in self.stages:

@@ -11,7 +11,7 @@ from uw_perception.training.detector.anchors import make_anchors_cxcywh
 from uw_perception.training.detector.mobile_maps import MobileMaps
 from uw_perception.training.detector.vgg_maps import SIDE_PX, VggMaps
 
-# Nearly every default box is background; saying so from the start keeps the first steps stable.
+# Nearly every anchor is background; saying so from the start keeps the first steps stable.
 INITIAL_OBJECT_PROBABILITY = 0.002
 
 
@@ -24,7 +24,7 @@ class SsdConfig:
 
     @property
     def is_original(self) -> bool:
-        """With VGG come the first SSD's default boxes, matching and loss."""
+        """With VGG come the first SSD's anchors, matching and loss."""
         return self.backbone.startswith("vgg16")
 
 
@@ -64,7 +64,7 @@ class Ssd(nn.Module):
             self.heads.append(head)
 
     def predict_rows(self, images_bgr: Tensor) -> Tensor:
-        """Four offsets and C class logits for each default box: B×A×(4+C)."""
+        """Four offsets and C class logits for each anchor: B×A×(4+C)."""
         maps = self.maps(images_bgr)
         shape = (int(images_bgr.shape[0]), -1, self.row_length)
         rows = [
@@ -76,7 +76,7 @@ class Ssd(nn.Module):
     def forward(self, images_bgr: Tensor) -> SsdOutput:
         rows = self.predict_rows(images_bgr).float()
         height, width = (int(side) for side in images_bgr.shape[2:])
-        defaults = make_anchors_cxcywh(height, width, self.maps.levels).to(rows.device)
+        anchors = make_anchors_cxcywh(height, width, self.maps.levels).to(rows.device)
         # A softmax has one logit to spare, so the background's is held at zero.
         logits = torch.cat([torch.zeros_like(rows[..., :1]), rows[..., 4:]], -1)
-        return SsdOutput(logits, rows[..., :4], defaults)
+        return SsdOutput(logits, rows[..., :4], anchors)

@@ -8,19 +8,24 @@ import numpy as np
 import torch
 
 from uw_perception.datasets.labels import merge_classes
-from uw_perception.datasets.reading import read_dataset
+from uw_perception.datasets.reading import Dataset, read_dataset
 from uw_perception.errors import InputError
 from uw_perception.pipeline import Pipeline
 from uw_perception.runtime.models import Card, open_model
 from uw_perception.training import loop
-from uw_perception.training.detector.crops import load_scenes, to_batch, to_truth
+from uw_perception.training.detector.crops import to_batch, to_targets
 from uw_perception.training.detector.losses import detector_loss
+from uw_perception.training.detector.mobile_maps import MobileMaps
 from uw_perception.training.detector.quantization import CALIBRATION_FRAMES
-from uw_perception.training.detector.simulated_scenes import simulate_scenes
+from uw_perception.training.detector.scenes import load_background, load_scenes
+from uw_perception.training.detector.simulated_scenes import simulate_scenes, simulate_structures
 from uw_perception.training.detector.ssd import NETWORKS, Ssd
 from uw_perception.training.detector.views import ViewSampler
 from uw_perception.training.model_files import load_as
+from uw_perception.training.precision import fast_precision
 from uw_perception.training.run import Run
+
+STRUCTURES_PER_SIM_FRAME = 8
 
 
 @dataclass(frozen=True)
@@ -32,38 +37,61 @@ class DetectorRecipe:
     sim_frames: int = 0
     network: str = "mobile"
     same_water: bool = False
+    background: Sequence[Path] = ()
+    classes: Sequence[str] = ()  # none means all that the data has
 
 
 def train_detector(recipe: DetectorRecipe, run: Run) -> None:
     run.begin()
     datasets = [read_dataset(location, "train") for location in recipe.data]
-    classes = merge_classes([dataset.classes for dataset in datasets])
+    classes = _choose_classes(recipe.classes, datasets)
     net, card = _starting_point(recipe, classes)
     net = loop.place(net, run.device)
 
-    scenes = [scene for each in datasets for scene in load_scenes(each, classes, card.input_wh)]
+    scenes = [load_scenes(dataset, classes, card.input_wh) for dataset in datasets]
     data = [f"{dataset.root.name}: {len(dataset.images)} train images" for dataset in datasets]
+    for location in recipe.background:
+        scenes.append(load_background(location, len(classes), card.input_wh))
+        data.append(
+            f"{'/'.join(location.resolve().parts[-2:])}: {len(scenes[-1])} background images"
+        )
     if recipe.sim_frames:
-        scenes += simulate_scenes(recipe.sim_frames, classes, card.input_wh)
+        scenes.append(simulate_scenes(recipe.sim_frames, classes, card.input_wh))
+        scenes.append(
+            simulate_structures(
+                STRUCTURES_PER_SIM_FRAME * recipe.sim_frames, classes, card.input_wh
+            )
+        )
         data.append(f"simulated camera: {recipe.sim_frames} frames, on which no score is quoted")
 
     def take_step(_: int, rng: np.random.Generator) -> loop.Step:
-        crops, views = zip(*(sampler.draw(rng) for _ in range(run.batch_size)), strict=True)
+        if recipe.init and isinstance(net.maps, MobileMaps):
+            net.maps.freeze_early_layers()
+        crops, views = zip(*sampler.draw_batch(run.batch_size, rng), strict=True)
         images = to_batch(views, run.device)
-        with loop.fast_precision(run.device):
+        with fast_precision(run.device):
             output = net(images)
-        loss = detector_loss(net.config, output, to_truth(crops, run.device))
+        loss = detector_loss(net.config, output, to_targets(crops, run.device))
         return loop.Step({"detection": loss}, {"crops": images[: loop.SAMPLE_COUNT] / 255})
 
     identity = {"classes": classes, "data": data, "network": card.network, **card.sha256}
     with Pipeline(recipe.enhancer, None, "cpu") as enhancer:
         # The other enhancers take longer over one frame than the detector over a batch.
         new_waters = not (enhancer.redraws or recipe.same_water)
-        sampler = ViewSampler(scenes, recipe.crop_px, enhancer, new_waters)
+        sampler = ViewSampler(scenes, recipe.crop_px, card.input_wh, enhancer, new_waters)
         trained, progress = loop.train(net, take_step, run.schedule, run.out, identity)
-        calibration_bgr = sampler.whole_frames(min(CALIBRATION_FRAMES, len(scenes)))
+        calibration_bgr = sampler.whole_frames(min(CALIBRATION_FRAMES, sum(map(len, scenes))))
     card = replace(card, trained_on=recipe.enhancer if enhancer.enhancer else "none")
     run.finish(trained, card, data, progress, calibration_bgr)
+
+
+def _choose_classes(wanted: Sequence[str], datasets: Sequence[Dataset]) -> tuple[str, ...]:
+    labelled = merge_classes(dataset.classes for dataset in datasets)
+    if strangers := merge_classes([labelled, wanted])[len(labelled) :]:
+        raise InputError(
+            f"--classes has {', '.join(strangers)}, but the data has only: {', '.join(labelled)}."
+        )
+    return merge_classes([wanted]) or labelled
 
 
 def _starting_point(recipe: DetectorRecipe, classes: Sequence[str]) -> tuple[Ssd, Card]:

@@ -38,7 +38,7 @@ def enhance_crops(
     centres = (np.arange(MAP_SIDE) + 0.5) / MAP_SIDE
     cells = np.stack(np.meshgrid(centres, centres), -1)
     grids = [
-        2 * crop.to_scene(cells * crop.side_px) / crop.scene.image_bgr.shape[1::-1] - 1
+        2 * crop.to_scene(cells * crop.size_wh) / crop.scene.image_bgr.shape[1::-1] - 1
         for crop in crops
     ]
     maps = functional.grid_sample(

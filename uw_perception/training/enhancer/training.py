@@ -13,15 +13,18 @@ from uw_perception.errors import InputError
 from uw_perception.frames.images import list_images, read_image_bgr
 from uw_perception.runtime.models import Card, open_model
 from uw_perception.training import augment, loop
-from uw_perception.training.detector.crops import CropSampler, load_scenes, to_batch, to_truth
+from uw_perception.training.detector.crop_sampler import CropSampler
+from uw_perception.training.detector.crops import to_batch, to_targets
 from uw_perception.training.detector.losses import object_focused_loss
 from uw_perception.training.detector.matching import match
+from uw_perception.training.detector.scenes import load_scenes
 from uw_perception.training.enhancer.correction import apply_correction
 from uw_perception.training.enhancer.net import EnhancerConfig, EnhancerNet
 from uw_perception.training.enhancer.pair_views import PairSampler, load_pairs, shrink_for_storage
 from uw_perception.training.enhancer.perceptor import enhance_crops, load_perceptor, predict
 from uw_perception.training.model_files import load_as
 from uw_perception.training.picture_losses import picture_loss
+from uw_perception.training.precision import fast_precision
 from uw_perception.training.run import Run
 from uw_perception.training.waters import submerge
 
@@ -31,7 +34,7 @@ SCORED_STRIDE = 4
 OBJECT_FOCUSED_WEIGHT = 0.005
 PAIRS_PER_LABELLED_CROP = 8
 SUBMERGED_SHARE = 0.6
-CROP_PX = 192
+CROP_WH = (192, 192)
 PAIR_STEPS_PER_LABELLED_STEP = 3
 
 
@@ -105,9 +108,9 @@ def _perceptor_step(
     perceptor = load_perceptor(detector, run.device)
     scenes = []
     for dataset in (read_dataset(location, "train") for location in recipe.data):
-        scenes += load_scenes(dataset, detector.card.classes, detector.card.input_wh)
+        scenes.append(load_scenes(dataset, detector.card.classes, detector.card.input_wh))
         data.append(f"{dataset.root.name}: {len(dataset.images)} labelled train images")
-    sampler = CropSampler(scenes, CROP_PX)
+    sampler = CropSampler(scenes)
 
     def in_other_water(image_bgr: Pixels, rng: np.random.Generator) -> Pixels:
         if rng.random() < SUBMERGED_SHARE:
@@ -116,13 +119,13 @@ def _perceptor_step(
 
     def take_step(_: int, rng: np.random.Generator) -> loop.Step:
         count = max(run.batch_size // PAIRS_PER_LABELLED_CROP, 1)
-        crops = [sampler.draw(rng) for _ in range(count)]
+        crops = [sampler.draw(CROP_WH, rng) for _ in range(count)]
         frames = [in_other_water(crop.scene.image_bgr, rng) for crop in crops]
         raw, enhanced = enhance_crops(net, frames, crops, run.device)
-        with loop.fast_precision(run.device):
+        with fast_precision(run.device):
             output = perceptor(enhanced * 255)
         loss = object_focused_loss(
-            output, match(perceptor.config, output, to_truth(crops, run.device))
+            output, match(perceptor.config, output, to_targets(crops, run.device))
         )
         pictures = {"labelled": raw, "labelled, enhanced": enhanced}
         return loop.Step({"object-focused": OBJECT_FOCUSED_WEIGHT * loss}, pictures)

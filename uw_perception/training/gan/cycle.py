@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from uw_perception.training import loop
 from uw_perception.training.detector.losses import object_focused_loss, patch_loss
-from uw_perception.training.detector.matching import Truth, match
+from uw_perception.training.detector.matching import Targets, match
 from uw_perception.training.detector.ssd import Ssd
 from uw_perception.training.enhancer.correction import apply_correction
 from uw_perception.training.enhancer.net import EnhancerConfig, EnhancerNet
@@ -21,6 +21,7 @@ from uw_perception.training.gan.config import GanConfig
 from uw_perception.training.gan.networks import Discriminator, Generator
 from uw_perception.training.model_files import build_net
 from uw_perception.training.picture_losses import gradient_loss, structure_loss
+from uw_perception.training.precision import fast_precision
 from uw_perception.water.formation import transmission_and_veil
 
 # The range at which a depth channel reads 1.
@@ -31,7 +32,7 @@ PERCEPTORS = {"patch": patch_loss, "object-focused": object_focused_loss}
 class Batch(NamedTuple):
     air_bgr: Tensor
     range_m: Tensor
-    truth: Truth
+    truth: Targets
     water_bgr: Tensor
 
 
@@ -126,7 +127,7 @@ class Cycle(nn.Module):
             on_real, on_fake = judge(torch.cat([real, fake.detach()])).chunk(2)
             losses[f"{name} discriminator"] = _judged(on_real, True) + _judged(on_fake, False)
         if perceptor:
-            with loop.fast_precision(water.device):
+            with fast_precision(water.device):
                 output = perceptor(air_again[:, :3] * 255)
             loss = PERCEPTORS[config.perceptor](
                 output, match(perceptor.config, output, batch.truth)

@@ -9,14 +9,8 @@ import torch
 from uw_perception.common.arrays import Floats, Pixels
 from uw_perception.datasets.rgbd import RgbdSet
 from uw_perception.frames.images import shrink_to
-from uw_perception.training.detector.crops import (
-    Crop,
-    Scene,
-    class_table,
-    to_batch,
-    to_scene,
-    to_truth,
-)
+from uw_perception.training.detector.crops import Crop, to_batch, to_targets
+from uw_perception.training.detector.scenes import Scene, class_table, require_known, to_scene
 from uw_perception.training.gan.config import GanConfig
 from uw_perception.training.gan.cycle import Batch
 from uw_perception.training.image_store import keep_image
@@ -30,7 +24,9 @@ def load_in_air(
     dataset: RgbdSet, classes: Sequence[str], config: GanConfig
 ) -> list[tuple[Scene, Floats]]:
     """Labels are read only if there are `classes` to read them for."""
-    table = class_table(dataset.root, dataset.classes if classes else (), classes)
+    if classes:
+        require_known(dataset.root, dataset.classes, classes)
+    table = class_table(dataset.classes, classes, dataset.absent)
     scenes = []
     for _, image_bgr, range_m, annotation in dataset.read():
         small_bgr = keep_image(shrink_to(image_bgr, stored_side_px(config))[0])
@@ -53,7 +49,7 @@ class BatchSampler:
         linear = np.diag(side_px / window * (rng.choice([1, -1]), 1))
         matrix = np.column_stack([linear, side_px / 2 - linear @ centre])
         # A strip of padding would tell the discriminator which pictures are real.
-        return Crop(scene, matrix, side_px, cv2.BORDER_REPLICATE)
+        return Crop(scene, matrix, (side_px, side_px), cv2.BORDER_REPLICATE)
 
     def draw(self, count: int, device: torch.device, rng: np.random.Generator) -> Batch:
         chosen = [self._in_air[index] for index in rng.integers(len(self._in_air), size=count)]
@@ -66,4 +62,4 @@ class BatchSampler:
             to_batch([crop.cut(crop.scene.image_bgr) for crop in crops], device) / 255
             for crops in (air, water)
         )
-        return Batch(air_bgr, to_batch(ranges, device), to_truth(air, device), water_bgr)
+        return Batch(air_bgr, to_batch(ranges, device), to_targets(air, device), water_bgr)

@@ -18,6 +18,7 @@ from uw_perception.training import loop
 from uw_perception.training.detector.crops import to_batch
 from uw_perception.training.enhancer.pair_views import load_pairs
 from uw_perception.training.model_files import load_as
+from uw_perception.training.precision import fast_precision
 from uw_perception.training.run import Run
 from uw_perception.training.waternet.net import WaterNet
 
@@ -76,7 +77,7 @@ def train_waternet(roots: Sequence[Path], side_px: int, init: str | None, run: R
         chosen = (stacks[index] for index in rng.integers(len(stacks), size=run.batch_size))
         turned = [np.rot90(each[:: rng.choice([1, -1])], rng.choice(4)) for each in chosen]
         inputs, reference = (to_batch(turned, run.device) / 255).split([12, 3], 1)
-        with loop.fast_precision(run.device):
+        with fast_precision(run.device):
             enhanced = net(inputs)
             perceptual = functional.mse_loss(features(enhanced), features(reference))
         losses = {
