@@ -37,6 +37,24 @@ class View:
     camera_m: Floats
 
 
+def _position_m(time_s: float) -> Floats:
+    return np.array([SWAY_M * math.sin(math.tau * time_s / LAP_S), -SPEED_M_PER_S * time_s])
+
+
+def simulated_poses(time_s: float) -> dict[str, tuple[list[float], list[float]]]:
+    """Quaternion (xyzw) and origin of the optical frame and of the altimeter, by their frame ids.
+
+    They are in a frame whose x is ahead and whose z is up. The altimeter reads ALTITUDE_M.
+    """
+    right_m, astern_m = _position_m(time_s).tolist()
+    origin_m, root = [-astern_m, -right_m, 0.0], math.sqrt(0.5)
+    cos, sin = (root * part(TILT_FROM_NADIR_RAD / 2) for part in (math.cos, math.sin))
+    return {
+        "camera": ([cos, -cos, sin, -sin], origin_m),
+        "altimeter": ([0.0, root, 0.0, root], origin_m),
+    }
+
+
 class SimulatedCamera:
     def __init__(
         self, size_wh: tuple[int, int] = (1280, 720), water: str = "1", seed: int = 0
@@ -65,9 +83,7 @@ class SimulatedCamera:
         )
 
     def view(self, time_s: float) -> View:
-        position_m = np.array(
-            [SWAY_M * math.sin(math.tau * time_s / LAP_S), -SPEED_M_PER_S * time_s]
-        )
+        position_m = _position_m(time_s)
         x_px, y_px = position_m * PX_PER_M % SIDE_PX
         reach_px = ALTITUDE_M * PX_PER_M
         to_seabed = (
