@@ -2,51 +2,37 @@
 
 import itertools
 import os
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from ament_index_python import get_package_share_directory
 from launch import LaunchContext, LaunchDescription
-from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
+from launch.actions import DeclareLaunchArgument, GroupAction, OpaqueFunction, Shutdown
 from launch.conditions import IfCondition
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
-from launch_ros.parameter_descriptions import ParameterValue
+from launch_ros.utilities import make_namespace_absolute, prefix_namespace
 
 from uw_perception.common.ros_discovery import discovery_is_localhost_only
+from uw_perception.errors import InputError
+from uw_perception.parameters import OTHERS, PERCEPTION, REPLAY, SIMULATED_RANGE_TOPIC
+from uw_perception.ros.launch_parameters import LaunchParameters
+from uw_perception.ros.main import EXIT_WITH_STDIN
 
 CONFIG = Path(get_package_share_directory("uw_perception"), "config")
-ARGUMENTS = {
-    "image_topic": ("/camera/image_raw", "The camera's Image or CompressedImage topic."),
+OWN_ARGUMENTS = {
+    "image_topic": ("/camera/image_raw", "The camera's topic: images or video."),
     "namespace": ("uw", "The namespace of the nodes and their topics."),
-    "params_file": (str(CONFIG / "pipeline.yaml"), "The nodes' parameters."),
-    "enhancer": ("", "A name, a model folder or 'none'."),
-    "detector": ("", "A model folder, a YOLO .onnx file or 'none'."),
-    "backend": ("", "auto, tensorrt or cpu."),
-    "cameras": ("", "Several cameras in place of image_topic, as NAME=TOPIC,NAME=TOPIC."),
-    "mask": ("", "An image that is black over the vehicle's own parts."),
-    "range_topic": ("", "An altimeter's Range, for positions on a flat seabed."),
-    "depth_topic": ("", "A registered depth image, for positions."),
-    "target_frame": ("", "The tf frame of positions."),
-    "use_sim_time": ("", "Take the time from /clock."),
+    "params_file": (str(CONFIG / "pipeline.yaml"), "The parameters, which arguments override."),
     "split": ("false", "Run the enhancer and the detector as separate nodes."),
-    "source": ("", "A bag, video, folder or 'sim' to replay in place of the camera."),
-    "source_topic": ("", "The camera topic of a source bag that has several."),
-    "loop": ("true", "Repeat the source; if false, the launch ends with it."),
     "record": ("", "An MP4 file to which the annotated frames are written."),
 }
-# Given at launch, these override params_file.
-PARAMETERS = (
-    "enhancer",
-    "detector",
-    "backend",
-    "cameras",
-    "mask",
-    "range_topic",
-    "depth_topic",
-    "target_frame",
-)
+PARAMETER_ARGUMENTS = {
+    name: ("", option.description)
+    for name, option in (PERCEPTION | REPLAY | {"use_sim_time": OTHERS["use_sim_time"]}).items()
+}
 RESPAWN_DELAY_S = 0.5
 
 
@@ -54,13 +40,14 @@ def end_launch_if(name: str, always: bool) -> Callable[[Any, LaunchContext], Any
     """Bad settings end a launch as it starts. A node that has once run is only ever respawned."""
     exits = itertools.count()
 
+    def fail(_: LaunchContext) -> None:
+        # Only an exception gives the launch an exit status other than 0.
+        raise InputError(f"The {name} node cannot run with these settings; the cause is above.")
+
     def on_exit(event: Any, context: LaunchContext) -> Any:
-        never_ran = next(exits) == 0 and event.returncode == os.EX_CONFIG
-        return (
-            Shutdown(reason=f"{name} ended")
-            if (always or never_ran) and not context.is_shutdown
-            else None
-        )
+        if next(exits) == 0 and event.returncode == os.EX_CONFIG:
+            return OpaqueFunction(function=fail)
+        return Shutdown(reason=f"{name} ended") if always and not context.is_shutdown else None
 
     return on_exit
 
@@ -78,59 +65,65 @@ def transport_environment() -> dict[str, str]:
     return {name: value for name, value in wanted.items() if not os.environ.get(name)}
 
 
+def typed_arguments(context: LaunchContext) -> list[str]:
+    """The names on the command line, unless it started a parent, which has arguments of its own."""
+    this = Path(__file__)
+    by_name = ("uw_perception", this.name) in itertools.pairwise(sys.argv)
+    by_path = any(
+        word.endswith(this.name) and Path(word).resolve() == this.resolve() for word in sys.argv
+    )
+    return [pair.partition(":=")[0] for pair in context.argv] if by_name or by_path else []
+
+
 def make_nodes(context: LaunchContext) -> list[Any]:
-    given = {name: LaunchConfiguration(name).perform(context) for name in ARGUMENTS}
-    params_file = Path(given["params_file"]).expanduser()
-    if not params_file.is_file():
-        # launch_ros would only warn, and go to sea with the defaults.
-        raise FileNotFoundError(f"The params_file {params_file} does not exist.")
+    given = context.launch_configurations
+    namespace = prefix_namespace(given.get("ros_namespace"), given["namespace"])
+    parameters = LaunchParameters(
+        Path(given["params_file"]), make_namespace_absolute(namespace) or "", given
+    )
+    parameters.check_arguments(typed_arguments(context), OWN_ARGUMENTS)
 
-    def flag(name: str) -> bool:
-        return bool(IfCondition(LaunchConfiguration(name)).evaluate(context))
+    camera, source = given["image_topic"], parameters.of("replay").get("source")
+    image_topics = {"pipeline": camera}
+    if IfCondition(LaunchConfiguration("split")).evaluate(context):
+        image_topics = {"enhancer": camera, "detector": "image_enhanced"}
+    if source:
+        image_topics["replay"] = camera
+    if given["record"]:
+        image_topics["recorder"] = "image_annotated"
+    parameters.check_sections(list(image_topics))
 
-    def texts(*names: str) -> dict[str, Any]:
-        """As text, even where YAML would read a folder's name as a number."""
-        return {
-            n: ParameterValue(LaunchConfiguration(n), value_type=str) for n in names if given[n]
-        }
-
-    def node(name: str, image_topic: str, overrides: dict[str, Any]) -> Node:
-        if given["use_sim_time"]:
-            overrides = {**overrides, "use_sim_time": flag("use_sim_time")}
+    def node(name: str, image_topic: str) -> Node:
+        values = parameters.of(name)
+        if name != "replay":
+            # It may hold a password.
+            values.pop("source", None)
+        if name == "recorder":
+            values["path"] = given["record"]
+        if source == "sim" and not values.get("range_topic"):
+            values["range_topic"] = SIMULATED_RANGE_TOPIC
         return Node(
             package="uw_perception",
             executable=f"{name}_node",
             name=name,
             namespace=given["namespace"],
-            parameters=[params_file, overrides] if overrides else [params_file],
-            remappings=[("image", image_topic)],
-            additional_env=transport_environment(),
+            parameters=[values] if values else [],
+            # The name of the camera's own topic tells a detector whether frames are rectified.
+            remappings=[("image", image_topic), ("camera_image", camera)],
+            additional_env=transport_environment() | {EXIT_WITH_STDIN: "1"},
             output="screen",
             respawn=name not in ("replay", "recorder"),
             respawn_delay=RESPAWN_DELAY_S,
             on_exit=end_launch_if(name, always=name == "replay"),
         )
 
-    camera = given["image_topic"]
-    if flag("split"):
-        nodes = [
-            node("enhancer", camera, texts(*PARAMETERS)),
-            node("detector", "image_enhanced", texts(*PARAMETERS)),
-        ]
-    else:
-        nodes = [node("pipeline", camera, texts(*PARAMETERS))]
-    if given["source"]:
-        nodes.append(
-            node("replay", camera, {**texts("source", "source_topic"), "loop": flag("loop")})
-        )
-    if given["record"]:
-        nodes.append(node("recorder", "image_annotated", {"path": texts("record")["record"]}))
-    return nodes
+    return [node(name, topic) for name, topic in image_topics.items()]
 
 
 def generate_launch_description() -> LaunchDescription:
     declared = [
         DeclareLaunchArgument(name, default_value=default, description=description)
-        for name, (default, description) in ARGUMENTS.items()
+        for name, (default, description) in (OWN_ARGUMENTS | PARAMETER_ARGUMENTS).items()
     ]
-    return LaunchDescription([*declared, OpaqueFunction(function=make_nodes)])
+    # In a group, so that our empty defaults do not reach what a parent launch includes next.
+    return LaunchDescription([GroupAction([*declared, OpaqueFunction(function=make_nodes)])])

@@ -17,6 +17,9 @@ BACKENDS = ("auto", "tensorrt", "cpu")
 # For a class that has no threshold in its detector's card.
 DEFAULT_MIN_SCORE = 0.3
 AUTO = "auto"
+# As ROS reads them, in files and in launch arguments.
+BOOLEANS = dict.fromkeys(("true", "yes", "y", "on", "1"), True)
+BOOLEANS |= dict.fromkeys(("false", "no", "n", "off", "0"), False)
 KIND_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
 
@@ -57,7 +60,7 @@ class Option:
             with suppress(ValueError, TypeError):
                 text = (int if type(self.default) is int else float)(text)
         elif type(self.default) is bool:
-            text = {"true": True, "false": False}.get(str(text).lower(), text)
+            text = BOOLEANS.get(str(text).lower(), text)
         return self.checked(name, text)
 
     def as_parameter(self, value: Any) -> Any:
@@ -102,8 +105,8 @@ class ListOption(Option):
         return list(value) or ""
 
 
-class ClassScoresOption(ListOption):
-    """A mapping or a list of CLASS=SCORE, stored as a tuple of pairs."""
+class ClassValuesOption(ListOption):
+    """A mapping or a list of CLASS=NUMBER, stored as a tuple of pairs."""
 
     def checked(self, name: str, value: Any) -> Any:
         if isinstance(value, Mapping):
@@ -111,7 +114,11 @@ class ClassScoresOption(ListOption):
         if isinstance(value, tuple):
             value = ["{}={}".format(*each) if isinstance(each, tuple) else each for each in value]
         texts = split_pairs(name, super().checked(name, value))
-        return tuple((key, SCORE.parse(f"{name}: {key}", text)) for key, text in texts.items())
+        number = Option(0.0, self.description, self.limits)
+        return tuple((key, number.parse(f"{name}: {key}", text)) for key, text in texts.items())
+
+    def parse(self, name: str, text: Any) -> Any:
+        return self.checked(name, text)
 
     def as_parameter(self, value: Any) -> Any:
         return super().as_parameter([f"{key}={score}" for key, score in value])
@@ -145,7 +152,7 @@ class Options:
         ScoreOption(None, "The lowest score kept; 'auto' is each class's own.", (0, 1), live=True)
     )
     class_min_scores: tuple[tuple[str, float], ...] = _field(
-        ClassScoresOption((), "Exceptions to min_score, as CLASS=SCORE.", live=True)
+        ClassValuesOption((), "Exceptions to min_score, as CLASS=SCORE.", (0, 1), live=True)
     )
     classes: tuple[str, ...] = _field(
         ListOption((), "The classes to keep; empty is all.", live=True)

@@ -1,4 +1,8 @@
+from contextlib import suppress
+from pathlib import Path
+
 import pytest
+from rcl_interfaces.srv import GetParameters
 from rclpy.serialization import deserialize_message
 from rosbags.rosbag2 import Reader
 from sensor_msgs.msg import Image
@@ -9,6 +13,33 @@ from vision_msgs.msg import Detection2DArray
 
 from uw_perception.frames.frame import header_stamp_ns
 from uw_perception.frames.sources import open_source
+
+PARENT = """
+from ament_index_python import get_package_share_directory
+from launch import LaunchDescription
+from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription, LogInfo
+from launch.launch_description_sources import AnyLaunchDescriptionSource
+from launch.substitutions import LaunchConfiguration
+from launch_ros.actions import PushRosNamespace, SetParameter
+
+def generate_launch_description():
+    ours = get_package_share_directory("uw_perception") + "/launch/pipeline.launch.py"
+    given = {"min_score": "0.6", "vehicle": "rov"}.items()
+    return LaunchDescription([
+        PushRosNamespace("rov"),
+        SetParameter("robot_name", "rov"),
+        IncludeLaunchDescription(AnyLaunchDescriptionSource(ours), launch_arguments=given),
+        DeclareLaunchArgument("strength", default_value="the parent's"),
+        LogInfo(msg=["strength is ", LaunchConfiguration("strength")]),
+    ])
+"""
+
+
+def is_running(pid):
+    """An orphan that has ended stays listed until something reaps it."""
+    with suppress(FileNotFoundError, ProcessLookupError):
+        return "zombie" not in Path(f"/proc/{pid}/status").read_text()
+    return False
 
 
 @pytest.fixture
@@ -46,10 +77,9 @@ def test_a_source_played_once_leaves_a_video_and_ends_the_launch(tmp_path, bag):
     ("parameter", "cause"),
     [
         ("detector: 12.x", "'12.x' is neither a model folder"),
-        ("\tmin_score: 0.5", "parameters cannot be read"),
-        ("min_score: 30.0", "min_score"),
+        ("\tmin_score: 0.5", "cannot be read"),
         ("classes: [shark]", "no class shark"),
-        ("reliability: sure", "must be one of auto"),
+        ("object_sizes: shark=3", "no class shark"),
     ],
 )
 def test_a_bad_setting_ends_the_launch_with_its_cause(tmp_path, parameter, cause):
@@ -58,6 +88,35 @@ def test_a_bad_setting_ends_the_launch_with_its_cause(tmp_path, parameter, cause
         log = launch.wait()
     assert cause in log
     assert "Traceback" not in log
+    assert launch.process.returncode == 1
+
+
+def test_a_misspelt_argument_ends_the_launch_before_any_node_starts(tmp_path):
+    with launched(tmp_path, min_scor=0.9) as launch:
+        assert "'min_scor'; the nearest is 'min_score'" in launch.wait()
+    assert (launch.process.returncode, launch.pids()) == (1, [])
+
+
+def test_a_parent_keeps_its_own_arguments_and_sigterm_ends_the_nodes(tmp_path, peer, monkeypatch):
+    (tmp_path / "share/ament_index/resource_index/packages").mkdir(parents=True)
+    (tmp_path / "share/ament_index/resource_index/packages/vehicle").touch()
+    (tmp_path / "share/vehicle").mkdir()
+    (tmp_path / "share/vehicle/pipeline.launch.py").write_text(PARENT)
+    monkeypatch.setenv("AMENT_PREFIX_PATH", str(tmp_path), prepend=":")
+    (tmp_path / "p.yaml").write_text("/rov/uw/pipeline: {ros__parameters: {tiles: 2}}")
+    video = tmp_path / "a.mp4"
+    arguments = {"params_file": tmp_path / "p.yaml", "min_scores": "x", "source": "sim"}
+    with launched(tmp_path, ("vehicle", "pipeline.launch.py"), record=video, **arguments) as launch:
+        wait_until(lambda: video.exists() and video.stat().st_size, "the recording")
+        names, service = ["min_score", "tiles"], "/rov/uw/pipeline/get_parameters"
+        score, tiles = peer.call(GetParameters, service, names=names).values
+        assert (score.double_value, tiles.integer_value) == (0.6, 2)
+        assert "strength is the parent's" in launch.log
+        launch.process.terminate()
+        launch.process.wait(30)
+        assert len(launch.pids()) == 3
+        wait_until(lambda: not any(map(is_running, launch.pids())), "the nodes to end")
+    assert list(open_source(str(video)).frames())
 
 
 @pytest.mark.parametrize("moment", ["Using the CPU|Building|Using TensorRT", "Reading /camera"])

@@ -1,20 +1,17 @@
 """One default launch serves all of these, as it would a dive with a changing camera."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
-import yaml
-from ament_index_python import get_package_share_directory
 from rcl_interfaces.srv import DescribeParameters, GetParameters
+from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import CompressedImage, Image
 from std_msgs.msg import Header
 from support.boxes import share_found
 from support.ros import header, launched
-from vision_msgs.msg import Detection2DArray
+from vision_msgs.msg import Detection2DArray, LabelInfo
 
 from uw_perception.frames.encodings import Decoder
-from uw_perception.ros import settings
+from uw_perception.parameters import PERCEPTION
 from uw_perception.ros.messages import to_compressed_image, to_image
 from uw_perception.water.camera import SimulatedCamera
 
@@ -129,19 +126,25 @@ def test_the_camera_is_read_only_while_an_output_is(peer):
 
 
 def test_parameters_are_described_checked_and_live(peer, camera):
-    config = Path(get_package_share_directory("uw_perception"), "config", "pipeline.yaml")
-    names = list(yaml.safe_load(config.read_text())["/**"]["ros__parameters"])
-    names.remove("still_rate_hz")
-    assert set(names) == {*settings.NODE, *settings.CAMERA}
+    names = list(PERCEPTION)
     described = peer.call(DescribeParameters, f"{NODE}/describe_parameters", names=names)
     assert [bool(d.description) for d in described.descriptors] == [True] * len(names)
     assert not set_parameter(peer, "min_score", 1.5)
     assert not set_parameter(peer, "backend", "tensorrt")
     value = peer.call(GetParameters, f"{NODE}/get_parameters", names=["min_score"]).values[0]
-    assert value.double_value == 0.3
+    assert value.string_value == "auto"
 
     found = peer.read(Detection2DArray, "/uw/detections")
     assert set_parameter(peer, "min_score", 1.0)
     answer = peer.ask(peer.camera(), to_image(header(9), camera.view(0).image_bgr), found)
-    assert set_parameter(peer, "min_score", 0.3)
+    labels = peer.read(
+        LabelInfo,
+        "/uw/label_info",
+        QoSProfile(depth=5, durability=DurabilityPolicy.TRANSIENT_LOCAL),
+    )
+    assert peer.until(lambda: labels, "the classes")[-1].threshold == 1.0
+    assert set_parameter(peer, "class_min_scores", "echinus=0.25")
+    peer.until(lambda: labels[-1].threshold == 0.25, "the lowest threshold")
+    assert set_parameter(peer, "class_min_scores", "")
+    assert set_parameter(peer, "min_score", "auto")
     assert not answer[0].detections

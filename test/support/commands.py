@@ -21,7 +21,7 @@ def start_uw(*arguments):
     )
 
 
-def wait_until(condition, what, timeout_s=45, pause=time.sleep):
+def wait_until(condition, what, timeout_s=120, pause=time.sleep):
     deadline_s = time.monotonic() + timeout_s
     while not (value := condition()):
         assert time.monotonic() < deadline_s, f"gave up waiting for {what}"

@@ -25,12 +25,12 @@ SWALLOWED_BY_LAUNCH = re.compile(
 
 
 class Launch:
-    def __init__(self, log_path, arguments):
+    def __init__(self, log_path, file, arguments):
         self._log_path = log_path
         pairs = [f"{name}:={value}" for name, value in arguments.items()]
         with log_path.open("w") as log:
             self.process = subprocess.Popen(
-                ["ros2", "launch", "uw_perception", "pipeline.launch.py", *pairs],
+                ["ros2", "launch", *file, *pairs],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=subprocess.STDOUT,
@@ -56,8 +56,8 @@ class Launch:
 
 
 @contextmanager
-def launched(folder, **arguments):
-    launch = Launch(folder / "launch.log", arguments)
+def launched(folder, file=("uw_perception", "pipeline.launch.py"), **arguments):
+    launch = Launch(folder / "launch.log", file, arguments)
     try:
         yield launch
     finally:
@@ -79,9 +79,9 @@ class Peer:
             condition, what, pause=lambda s: rclpy.spin_once(self.node, timeout_sec=s)
         )
 
-    def read(self, kind, topic):
+    def read(self, kind, topic, qos=100):
         messages = []
-        self.node.create_subscription(kind, topic, messages.append, 100)
+        self.node.create_subscription(kind, topic, messages.append, qos)
         return messages
 
     def camera(self, kind=Image, topic="/camera/image_raw", reliability="RELIABLE"):

@@ -1,13 +1,29 @@
 """The nodes' entry points. ROS is imported only once Ctrl-C is in hand."""
 
 import importlib
+import os
+import signal
+import sys
+import threading
 from typing import Any
 
 from uw_perception.common.signals import exit_after
 
+# `ros2 launch` leaves its nodes running when it gets SIGTERM or is killed. However it ends, the
+# pipe that it gave them as standard input closes, and our launch file tells them to watch that.
+EXIT_WITH_STDIN = "UW_EXIT_WITH_STDIN"
+
+
+def _stop_when_stdin_closes() -> None:
+    while os.read(sys.stdin.fileno(), 4096):
+        pass
+    os.kill(os.getpid(), signal.SIGTERM)
+
 
 def _run(module: str, node_class: str, **options: Any) -> None:
     def program() -> int:
+        if os.environ.get(EXIT_WITH_STDIN):
+            threading.Thread(target=_stop_when_stdin_closes, daemon=True).start()
         from uw_perception.ros.spinning import run_node
 
         return run_node(

@@ -1,54 +1,39 @@
-"""Parameters that describe themselves and check their values."""
+"""ROS parameters that describe themselves and check their values."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
 from rclpy.node import Node
 
-from uw_perception.errors import InputError
+from uw_perception.options import Option
+from uw_perception.parameters import PARAMETERS
 
 
-@dataclass(frozen=True)
-class Setting:
-    """Only `live` ones can be set while running. A default of () makes a list of names."""
+def checked(option: Option, name: str, value: Any) -> Any:
+    return option.parse(name, value) if isinstance(value, str) else option.checked(name, value)
 
-    default: Any
-    description: str
-    limits: tuple[float, float] | None = None
-    choices: Sequence[Any] = ()
-    live: bool = False
 
-    def declare(self, node: Node, name: str) -> Any:
-        # Typed strictly, ROS would refuse 5 for 5.0, and an empty list for a list.
-        descriptor = ParameterDescriptor(
-            description=self.description, read_only=not self.live, dynamic_typing=True
-        )
-        if self.limits and isinstance(self.default, float):
-            low, high = map(float, self.limits)
-            descriptor.floating_point_range = [FloatingPointRange(from_value=low, to_value=high)]
-        elif self.limits:
-            low, high = self.limits
-            descriptor.integer_range = [IntegerRange(from_value=low, to_value=high, step=1)]
-        if self.choices:
-            descriptor.additional_constraints = f"One of: {', '.join(map(str, self.choices))}"
-        default = "" if self.default == () else self.default
-        return self.checked(name, node.declare_parameter(name, default, descriptor).value)
+def declare(node: Node, name: str, camera: str = "", **changes: Any) -> Any:
+    """The value of one of PARAMETERS, or of a camera's own. `changes` are to its Option."""
+    option, name = replace(PARAMETERS[name], **changes), f"{camera}.{name}".lstrip(".")
+    # Typed strictly, ROS would refuse 5 for 5.0, and an empty list for a list.
+    descriptor = ParameterDescriptor(
+        description=option.description, read_only=not option.live, dynamic_typing=True
+    )
+    if option.limits and isinstance(option.default, int):
+        low, high = option.limits
+        descriptor.integer_range = [IntegerRange(from_value=low, to_value=high, step=1)]
+    elif option.limits and option.default != ():
+        low, high = map(float, option.limits)
+        descriptor.floating_point_range = [FloatingPointRange(from_value=low, to_value=high)]
+    if option.choices:
+        descriptor.additional_constraints = f"One of: {', '.join(map(str, option.choices))}"
+    default = option.as_parameter(option.default)
+    return checked(option, name, node.declare_parameter(name, default, descriptor).value)
 
-    def checked(self, name: str, value: Any) -> Any:
-        if self.default == () and not isinstance(value, (int, float)):
-            parts = value.split(",") if isinstance(value, str) else value or ()
-            return tuple(filter(None, (str(part).strip() for part in parts)))
-        kind = type(self.default)
-        if kind is float and type(value) is int:
-            value = float(value)
-        if type(value) is not kind:
-            wanted = f"of type {'list' if kind is tuple else kind.__name__}"
-        elif self.limits and not self.limits[0] <= value <= self.limits[1]:
-            wanted = "from {} to {}".format(*self.limits)
-        elif self.choices and value not in self.choices:
-            wanted = f"one of {', '.join(map(str, self.choices))}"
-        else:
-            return value
-        raise InputError(f"The parameter '{name}' must be {wanted}, not {value!r}.")
+
+def given(node: Node) -> dict[str, Any]:
+    """All that files and the command line gave the node, declared or not."""
+    # rclpy has no public call for this.
+    return {name: parameter.value for name, parameter in node._parameter_overrides.items()}

@@ -1,9 +1,9 @@
 """The lifecycle node that enhances frames, detects objects in them, or both."""
 
 import gc
-import re
+import json
+import math
 from collections import ChainMap
-from dataclasses import replace
 from typing import Any
 
 import cv2
@@ -12,21 +12,24 @@ from rcl_interfaces.msg import SetParametersResult
 from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 from rclpy.qos import DurabilityPolicy, QoSProfile
+from std_srvs.srv import Trigger
 from vision_msgs.msg import LabelInfo, VisionClass
 
 from uw_perception.errors import InputError, UwError
-from uw_perception.options import OPTIONS
+from uw_perception.options import OPTIONS, Options
+from uw_perception.parameters import PERCEPTION, camera_topics, refuse_unknown, with_cameras
 from uw_perception.pipeline import Pipeline
-from uw_perception.ros import outputs, settings
-from uw_perception.ros.camera import Camera
+from uw_perception.ros import publishers
+from uw_perception.ros.camera_channel import CameraChannel
 from uw_perception.ros.diagnostics import Diagnostics
-from uw_perception.ros.links import POLL_INTERVAL_S
+from uw_perception.ros.launch_parameters import MISSPELT_LIKENESS
+from uw_perception.ros.parameters import checked, declare, given
 from uw_perception.ros.spinning import Closing
+from uw_perception.ros.topic_reader import POLL_INTERVAL_S
 from uw_perception.ros.transforms import Transforms
 from uw_perception.ros.worker import Worker
 
 REPORT_INTERVAL_S = 1.0
-POSITION_INTERVAL_S = 0.01
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 SUCCESS, FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
 
@@ -38,11 +41,22 @@ def _shorten_collections() -> None:
     gc.freeze()
 
 
+def _check_sized_classes(values: dict[str, Any], classes: list[str]) -> None:
+    for name, _ in values["object_sizes"]:
+        if classes and name.casefold() not in map(str.casefold, classes):
+            raise InputError(
+                f"The detector has no class {name} for object_sizes; it has: {', '.join(classes)}."
+            )
+
+
 class PerceptionNode(Closing, LifecycleNode):  # type: ignore[misc]
+    """One set of models, which serves one camera or several in turn."""
+
     def __init__(self, name: str, enhances: bool, detects: bool) -> None:
         super().__init__(name)
         self._stages = {"enhancer": enhances, "detector": detects}
-        self._values = {key: each.declare(self, key) for key, each in settings.NODE.items()}
+        self._values = {key: declare(self, key) for key in PERCEPTION}
+        self._refuse_misspelt_names()
         if self._values["threads"]:
             cv2.setNumThreads(self._values["threads"])
         self._pipeline: Pipeline | None = None
@@ -55,31 +69,39 @@ class PerceptionNode(Closing, LifecycleNode):  # type: ignore[misc]
         self._refuse_invalid_transitions()
         self.every(POLL_INTERVAL_S, self._poll)
         self.every(REPORT_INTERVAL_S, self._report)
-        self._position_timer = self.every(POSITION_INTERVAL_S, self._publish_positions)
+        if detects:
+            self.create_service(Trigger, "reset", self._on_reset)
         if self._values["autostart"]:
             # Loaded out here, where a fault or a Ctrl-C ends the node; a transition swallows both.
             self._apply(dict(self._values), reload=True)
             self.trigger_configure()
             self.trigger_activate()
 
-    def _make_cameras(self) -> list[Camera]:
-        topics: dict[str, Any] = dict(outputs.ENHANCER_TOPICS) if self._stages["enhancer"] else {}
+    def _refuse_misspelt_names(self) -> None:
+        """Whoever starts a node may also give it parameters that are meant for other nodes."""
+        cameras = camera_topics(self._values["cameras"])
+        names = [name for name in given(self) if name.rpartition(".")[0] in ("", *cameras)]
+        refuse_unknown(names, with_cameras(cameras), "The node was given", MISSPELT_LIKENESS)
+
+    def _make_cameras(self) -> list[CameraChannel]:
+        topics: dict[str, Any] = (
+            dict(publishers.ENHANCER_TOPICS) if self._stages["enhancer"] else {}
+        )
         if self._stages["detector"]:
-            topics |= outputs.ANNOTATED_TOPICS | outputs.DETECTION_TOPICS
-        shared = {key: each.declare(self, key) for key, each in settings.CAMERA.items()}
-        named = settings.split_pairs("cameras", self._values["cameras"])
+            topics |= publishers.ANNOTATED_TOPICS | publishers.DETECTION_TOPICS
         cameras = []
-        for name, topic in (named or {"": "image"}).items():
-            own = {**shared, "image_topic": topic}
-            if name and not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
-                raise InputError(f"The camera name '{name}' may hold only letters, digits and _.")
-            for key, each in settings.CAMERA.items() if name else ():
-                own[key] = replace(each, default=shared[key]).declare(self, f"{name}.{key}")
-            if not self._stages["enhancer"]:
-                own["image_topic"] = f"{name}/{outputs.ENHANCED}" if name else topic
+        for name, topic in (camera_topics(self._values["cameras"]) or {"": "image"}).items():
+            own = {"image_topic": topic, "camera_topic": self.resolve_topic_name(topic)}
+            for key, option in PERCEPTION.items():
+                if name and option.per_camera:
+                    own[key] = declare(self, key, name, default=self._values[key])
+            if name and not self._stages["enhancer"]:
+                own["image_topic"] = f"{name}/{publishers.ENHANCED}"
+            elif not name and own["camera_topic"].endswith(publishers.ENHANCED):
+                own["camera_topic"] = self.resolve_topic_name("camera_image")
             values = ChainMap(own, self._values)
             cameras.append(
-                Camera(self, name, values, topics, self._transforms, self._worker.submit)
+                CameraChannel(self, name, values, topics, self._transforms, self._worker.submit)
             )
         return cameras
 
@@ -98,32 +120,35 @@ class PerceptionNode(Closing, LifecycleNode):  # type: ignore[misc]
 
     def _apply(self, values: dict[str, Any], reload: bool) -> None:
         """All or nothing: if it raises, the node goes on as it was."""
-        old = new = self._pipeline
+        # Masks and bit depths belong to the cameras.
+        shared = {key: values[key] for key, option in OPTIONS.items() if not option.per_camera}
+        options = Options(
+            **shared | {kind: "none" for kind, runs in self._stages.items() if not runs}
+        )
+        old = self._pipeline
         if reload:
-            enhancer, detector = (
-                values[kind] if runs else None for kind, runs in self._stages.items()
-            )
             with self._worker.loading():
-                new = Pipeline(enhancer, detector, values["backend"], threads=values["threads"])
+                new = Pipeline.from_options(options)
                 new.warm_up()
-        if new:
-            try:
-                new = new.with_options(
-                    **{k: values[k] for k, each in OPTIONS.items() if each.live and k in values}
-                )
-            except InputError:
-                if reload:
-                    new.close()
-                raise
-        self._values.update(values)
-        self._pipeline = new
-        if new and reload:
+            if not old:
+                _check_sized_classes(values, new.classes)
+            self._pipeline = new
             self._release(old)
             _shorten_collections()
-            if self._labels:
-                names = [VisionClass(class_id=i, class_name=n) for i, n in enumerate(new.classes)]
-                self._labels.publish(LabelInfo(class_map=names))
             self.get_logger().info(f"Ready, on the {new.backend} back end.")
+        elif old:
+            self._pipeline = old.with_options(options)
+        self._values.update(values)
+        if self._labels and self._pipeline:
+            self._labels.publish(self._label_info(self._pipeline))
+
+    def _label_info(self, pipeline: Pipeline) -> LabelInfo:
+        """It holds one threshold, so that is the lowest of the classes that are published."""
+        names = [VisionClass(class_id=i, class_name=n) for i, n in enumerate(pipeline.classes)]
+        lowest = min(filter(math.isfinite, pipeline.min_scores.values()), default=0)
+        info = LabelInfo(class_map=names, threshold=float(lowest))
+        info.header.stamp = self.get_clock().now().to_msg()
+        return info
 
     def _release(self, pipeline: Pipeline | None) -> None:
         self._worker.drain()
@@ -132,8 +157,8 @@ class PerceptionNode(Closing, LifecycleNode):  # type: ignore[misc]
 
     def _on_parameters(self, parameters: list[Any]) -> SetParametersResult:
         try:
-            given = {p.name: p.value for p in parameters if p.name in settings.NODE}
-            changes = {key: settings.NODE[key].checked(key, value) for key, value in given.items()}
+            asked = {p.name: p.value for p in parameters if p.name in PERCEPTION}
+            changes = {key: checked(PERCEPTION[key], key, value) for key, value in asked.items()}
             swaps = any(runs and kind in changes for kind, runs in self._stages.items())
             self._apply(self._values | changes, reload=swaps and self._pipeline is not None)
         except (UwError, OSError) as error:
@@ -167,21 +192,25 @@ class PerceptionNode(Closing, LifecycleNode):  # type: ignore[misc]
 
     on_shutdown = on_cleanup
 
-    def _process(self, camera: Camera, message: Any, arrived_s: float) -> None:
+    def _process(self, camera: CameraChannel, message: Any, arrived_s: float) -> None:
         if pipeline := self._pipeline:
             camera.process(pipeline, message, arrived_s)
 
     def _poll(self) -> None:
+        detects = bool(self._pipeline and self._pipeline.detector)
         for camera in self._cameras:
-            camera.poll(self._active, self._diagnostics.is_watched())
-        wanted = any(camera.wants_positions for camera in self._cameras)
-        self._transforms.poll(wanted)
-        if wanted == self._position_timer.is_canceled():
-            self._position_timer.reset() if wanted else self._position_timer.cancel()
+            camera.poll(self._active, detects, self._diagnostics.is_watched())
+        self._transforms.poll(any(camera.wants_positions for camera in self._cameras))
 
-    def _publish_positions(self) -> None:
+    def _on_reset(self, _: Any, response: Any) -> Any:
+        # The frame in hand belongs to the old count.
+        self._worker.drain()
+        counts = {camera.name or "camera": camera.stream.counts for camera in self._cameras}
         for camera in self._cameras:
-            camera.publish_positions()
+            camera.reset()
+        response.success, response.message = True, json.dumps(counts)
+        self.get_logger().info(f"A new count begins. The old one: {response.message}")
+        return response
 
     def _report(self) -> None:
         self._worker.watch()
@@ -189,6 +218,6 @@ class PerceptionNode(Closing, LifecycleNode):  # type: ignore[misc]
 
     def close(self) -> None:
         self.on_cleanup(None)
-        if skipped := sum(camera.vitals.skipped.count for camera in self._cameras):
+        if skipped := sum(camera.stats.skipped.count for camera in self._cameras):
             self.get_logger().warning(f"Skipped {skipped} bad frames in all.")
         super().close()

@@ -14,7 +14,9 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from uw_perception.detect.detections import Detections
 from uw_perception.detect.drawing import caption, colour_bgr
+from uw_perception.locating.locator import Located
 from uw_perception.locating.positions import Positions
+from uw_perception.ros.messages import UNKNOWN_VARIANCE, to_header
 
 FIELDS = [
     PointField(
@@ -25,19 +27,25 @@ FIELDS = [
     )
     for i, name in enumerate(("x", "y", "z", "size", "score", "class_index", "track_id"))
 ]
-# An object's orientation is not estimated.
-UNKNOWN_VARIANCE = 1e6
 MARKER_LIFE = Duration(sec=1)
 TEXT_HEIGHT_M = 0.06
 
 
 @dataclass(frozen=True)
 class Placed:
+    """A frame's positions, with what their messages share."""
+
     header: Header
     detections: Detections  # one for each position
     positions: Positions
     camera_orientation: Quaternion
     classes: Sequence[str]
+
+    @classmethod
+    def of(cls, located: Located, stamp_ns: int, classes: Sequence[str]) -> "Placed":
+        header, (x, y, z, w) = to_header(stamp_ns, located.frame_id), located.camera.quaternion_xyzw
+        turn = Quaternion(x=x, y=y, z=z, w=w)
+        return cls(header, located.detections, located.positions, turn, classes)
 
     def poses(self) -> list[Pose]:
         points = (Point(x=x, y=y, z=z) for x, y, z in self.positions.points_m.tolist())
@@ -50,6 +58,7 @@ class Placed:
 
 def to_detections_3d(placed: Placed) -> Detection3DArray:
     message, found = Detection3DArray(header=placed.header), placed.detections
+    # An object's orientation is not estimated.
     covariances = np.tile(np.eye(6) * UNKNOWN_VARIANCE, (len(found), 1, 1))
     covariances[:, :3, :3] = placed.positions.covariances_m2
     for (_, score, label), track, pose, size, covariance in zip(

@@ -11,8 +11,9 @@ from uw_perception.errors import FrameError, InputError
 from uw_perception.frames.frame import Frame
 from uw_perception.frames.skips import SkippedFrames
 from uw_perception.frames.sources import open_source
+from uw_perception.parameters import REPLAY
 from uw_perception.ros.messages import IMAGE_DEPTH, to_image
-from uw_perception.ros.parameters import Setting
+from uw_perception.ros.parameters import declare
 from uw_perception.ros.spinning import Closing
 
 TICK_S = 0.002
@@ -20,21 +21,13 @@ TICK_S = 0.002
 MAX_PAUSE_S = 2.0
 # For a new reader to finish connecting, and for the last frame to get through.
 SETTLE_S = 1.0
-SETTINGS = {
-    "source": Setting("sim", "A bag, video, folder, image or 'sim'."),
-    "source_topic": Setting("", "The bag's camera topic, if it has several."),
-    "loop": Setting(True, "Start again at the end, or else exit."),
-    "still_rate_hz": Setting(10.0, "The rate for a folder.", (0.5, 240)),
-}
 
 
 class ReplayNode(Closing, Node):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__("replay")
-        self._location, topic, self._loop, rate_hz = (
-            s.declare(self, n) for n, s in SETTINGS.items()
-        )
-        self._source = open_source(self._location, topic or None)
+        self._location, topic, self._loop, rate_hz = (declare(self, name) for name in REPLAY)
+        self._source = open_source(self._location or "sim", topic or None)
         self._still_interval_s = 1 / (self._source.rate_hz or rate_hz)
         self._skipped = SkippedFrames()
         self._publisher = self.create_publisher(Image, "image", IMAGE_DEPTH)

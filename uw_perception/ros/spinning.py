@@ -21,16 +21,16 @@ STOP_CHECK_INTERVAL_S = 0.1
 UNUSABLE_SETTINGS = os.EX_CONFIG
 
 
+def steady_timer(node: Any, interval_s: float, callback: Callable[[], None]) -> Any:
+    """A timer that runs even when simulated time stands still."""
+    return node.create_timer(interval_s, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+
 class Closing:
     """What `run_node` needs of a node, of either kind."""
 
     finished = False
-
-    def every(self: Any, interval_s: float, callback: Callable[[], None]) -> Any:
-        """A timer that runs even when simulated time stands still."""
-        return self.create_timer(
-            interval_s, callback, clock=Clock(clock_type=ClockType.STEADY_TIME)
-        )
+    every = steady_timer
 
     def close(self: Any) -> None:
         self.destroy_node()
@@ -66,7 +66,9 @@ def run_node(node_class: Any, **options: Any) -> int:
     library_log.setLevel(logging.INFO)
     library_log.addHandler(handler)
     try:
-        with closing(node_class(**options)) as node, stop_requests() as stop:
+        node = node_class(**options)
+        # In this order, as one Ctrl-C arrives twice, and the second must not break the closing.
+        with stop_requests() as stop, closing(node):
             # A node's logger also reaches /rosout.
             handler.target = node.get_logger()
             executor = SingleThreadedExecutor()

@@ -11,6 +11,8 @@ from uw_perception.locating.pose import Pose
 
 
 class Transforms:
+    """One tf buffer for all of a node's cameras."""
+
     def __init__(self, node: Node) -> None:
         self._node, self._buffer = node, Buffer()
         self._listener: Any = None

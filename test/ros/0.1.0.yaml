@@ -1,0 +1,29 @@
+/**:
+  ros__parameters:
+    enhancer: default
+    detector: default
+    backend: auto
+    threads: 0
+    min_score: 0.3
+    class_min_scores: ""
+    classes: ""
+    suppression_iou: 0.55
+    max_detections: 300
+    max_rate_hz: 0.0
+    jpeg_quality: 85
+    preview_rate_hz: 10.0
+    preview_side_px: 960
+    preview_quality: 70
+    cameras: ""
+    reliability: auto
+    mask: ""
+    significant_bits: 0
+    camera_info_topic: ""
+    port_index: 1.0
+    depth_topic: ""
+    range_topic: ""
+    level_frame: odom
+    target_frame: ""
+    autostart: true
+    hang_timeout_s: 10.0
+    still_rate_hz: 10.0
