@@ -23,6 +23,7 @@ setup(
     python_requires=">=3.10",
     install_requires=[
         "jinja2>=3.0",
+        "av>=17.1",
         "lz4>=4.0",
         "numba>=0.57",
         "numpy>=1.21",

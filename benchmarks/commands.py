@@ -23,7 +23,7 @@ from uw_perception.frames.bags.writer import BagWriter
 from uw_perception.frames.encodings import encode
 from uw_perception.frames.frame import Frame
 from uw_perception.frames.sources import open_source
-from uw_perception.frames.video_writer import VideoWriter
+from uw_perception.frames.video.writer import VideoWriter
 
 RATE_HZ, FLOOR_FRAMES = 15, 100
 # `uw`, ending with its own peak memory: what a parent is told includes the parent's.
@@ -113,12 +113,10 @@ def floor_s(command: str, location: Path, folder: Path) -> float:
                 continue
             if source.kind == "video":
                 video.write(image_bgr, None)
-            elif source.compressed or command == "synthesize":
+            elif source.kind == "bag" or command == "synthesize":
                 file.write(encode(image_bgr, ".jpg").data)
             else:
-                file.write(
-                    (encode(image_bgr, ".png") if source.kind == "frames" else image_bgr).data
-                )
+                file.write(encode(image_bgr, ".png").data)
         return (time.perf_counter() - started_s) * max(source.count / FLOOR_FRAMES, 1)
 
 

@@ -79,15 +79,16 @@ def test_a_video_keeps_its_frames_and_rate(tmp_path, out, frames):
 
 
 @pytest.mark.parametrize(
-    ("kind", "compressed"), [("mcap", False), ("sqlite3", True), ("ros1", False)]
+    ("kind", "compressed", "save"),
+    [("mcap", False, None), ("sqlite3", True, "raw-bag"), ("ros1", False, "bag")],
 )
 def test_a_bag_gives_a_bag_with_the_nodes_topics_and_the_same_headers(
-    tmp_path, out, frames, kind, compressed
+    tmp_path, out, frames, kind, compressed, save
 ):
     bag = write_bag(tmp_path / "dive.bag", frames, kind, compressed=compressed)
-    assert uw("run", bag, "--out", out) == 0
+    assert uw("run", bag, "--out", out, *(["--save", save] if save else [])) == 0
     topics = read_bag(out / "bag")
-    image_topic = "/uw/image_enhanced" + "/compressed" * compressed
+    image_topic = "/uw/image_enhanced" + "/compressed" * (save != "raw-bag")
     assert set(topics) == {image_topic, "/uw/detections"}
     for messages in topics.values():
         stamps_ns = [m.header.stamp.sec * 10**9 + m.header.stamp.nanosec for m in messages]

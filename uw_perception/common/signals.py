@@ -12,9 +12,9 @@ SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 @contextmanager
-def stop_requests() -> Iterator[threading.Event]:
+def stop_requests(event: threading.Event | None = None) -> Iterator[threading.Event]:
     """An event that either signal sets, for work that must stop where its output is whole."""
-    requested = threading.Event()
+    requested = event or threading.Event()
     previous = {number: signal.signal(number, lambda *_: requested.set()) for number in SIGNALS}
     try:
         yield requested

@@ -25,10 +25,11 @@ from uw_perception.evaluation.job import Job, Replay
 from uw_perception.frames.bags.bag import bag_files
 from uw_perception.frames.bags.detections import read_detections
 from uw_perception.frames.bags.message_types import DETECTIONS_TYPE
-from uw_perception.frames.bags.source import is_our_output
-from uw_perception.frames.frame import Source, numbered
+from uw_perception.frames.folders import VIDEO_SUFFIXES
+from uw_perception.frames.frame import numbered
 from uw_perception.frames.images import list_files, list_images, natural_order
-from uw_perception.frames.sources import VIDEO_SUFFIXES, open_images, open_source
+from uw_perception.frames.sources import Source, open_images, open_source
+from uw_perception.frames.sources.bag import is_our_output
 
 log = logging.getLogger(__name__)
 Item = TypeVar("Item")

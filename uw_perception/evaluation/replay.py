@@ -10,9 +10,9 @@ from uw_perception.errors import FrameError, InputError, UwError
 from uw_perception.evaluation.job import Job, Replay, Settings
 from uw_perception.evaluation.measuring import Measurer
 from uw_perception.evaluation.recorded import RecordedAnswers
-from uw_perception.frames.bags.source import is_our_output
 from uw_perception.frames.skips import SkippedFrames
 from uw_perception.frames.sources import open_images, open_source
+from uw_perception.frames.sources.bag import is_our_output
 from uw_perception.pipeline import Pipeline
 from uw_perception.stream import Stream
 

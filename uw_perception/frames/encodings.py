@@ -9,6 +9,7 @@ import PIL.Image
 
 from uw_perception.common.arrays import Floats, Pixels
 from uw_perception.errors import FrameError
+from uw_perception.frames.bit_depth import BitDepthEstimator
 from uw_perception.frames.frame import MAX_PIXELS, check_size
 
 
@@ -46,22 +47,17 @@ ALIASES = {
 }  # fmt: skip
 # REP 118 gives these to depth images: the type of their values, and its unit in metres.
 DEPTH_ENCODINGS = {"16uc1": ("u2", 0.001), "32fc1": ("f4", 1.0)}
-SENSOR_BITS = (10, 12, 16)
-# Hot pixels, and counters that a camera writes into the first row, do not set the depth.
-OUTLIER_SHARE = 0.001
 JPEG_END = b"\xff\xd9"
 
 
 class Decoder:
     """Turns one camera's frames into uint8 BGR.
 
-    A 16-bit message does not say how many of its bits are used. Unless told, the decoder takes the
-    most that it has seen so far, so that a darker frame does not change the scale.
+    A 16-bit message does not say how many of its bits are used; unless told, the decoder learns it.
     """
 
     def __init__(self, significant_bits: int = 0) -> None:
-        self._learns_bits = not significant_bits
-        self._bits = significant_bits or SENSOR_BITS[0]
+        self._stated_bits, self._depth = significant_bits, BitDepthEstimator()
 
     def decode_message(self, message: Any) -> Pixels:
         """An image message of rclpy or rosbags. The result may share the message's memory."""
@@ -103,16 +99,9 @@ class Decoder:
         return np.ascontiguousarray(pixels) if to_bgr is None else cv2.cvtColor(pixels, to_bgr)
 
     def _to_8_bits(self, pixels: Pixels) -> Pixels:
-        # An odd stride meets every colour of a mosaic; alpha says nothing of the sensor.
-        sample = np.atleast_3d(pixels)[::5]
-        while self._learns_bits and self._bits < 16:
-            over = sample >= 1 << self._bits
-            count = np.count_nonzero(over) - np.count_nonzero(over[..., 3:])
-            if count <= OUTLIER_SHARE * over[..., :3].size:
-                break
-            self._bits = SENSOR_BITS[SENSOR_BITS.index(self._bits) + 1]
+        bits = self._stated_bits or self._depth.estimate(pixels)
         # A shift in one pass: OpenCV rounds, so just under half a level is taken off first.
-        step = 2.0 ** (8 - self._bits)
+        step = 2.0 ** (8 - bits)
         return cv2.convertScaleAbs(pixels, alpha=step, beta=(step - 1) / 2)
 
 

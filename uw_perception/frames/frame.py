@@ -1,19 +1,14 @@
 """A frame as every source hands it over."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from uw_perception.common.arrays import Pixels
 from uw_perception.errors import FrameError
 
-if TYPE_CHECKING:
-    from uw_perception.frames.bags.bag import Bag
-
-RAW_TYPE = "sensor_msgs/msg/Image"
-COMPRESSED_TYPE = "sensor_msgs/msg/CompressedImage"
 # Above the 61 megapixels of the largest stills cameras that survey vehicles carry.
 MAX_PIXELS = 80_000_000
 MAX_SIDE_PX = 16_384
@@ -21,32 +16,33 @@ MAX_SIDE_PX = 16_384
 
 @dataclass(frozen=True)
 class Frame:
+    """One picture of a source, with its names and times."""
+
     name: str  # unique in its source; a relative path
     # Decoding waits for this call, so that a bad frame raises FrameError and the source goes on.
     decode_bgr: Callable[[], Pixels]
     stamp_ns: int | None = None  # the header's, or the time into a video; None for a still
     frame_id: str = "camera"
     recorded_ns: int | None = None  # when a bag's recorder received it
+    retimed_ns: int | None = None  # in a bag: the stamp, mended where it is faulty
 
     @property
     def time_ns(self) -> int | None:
-        """The best clock for this frame: some drivers leave every stamp at zero."""
-        return self.stamp_ns or self.recorded_ns or self.stamp_ns
+        """The best clock for this frame."""
+        return self.stamp_ns if self.retimed_ns is None else self.retimed_ns
 
     @property
     def time_s(self) -> float | None:
         return None if self.time_ns is None else self.time_ns / 1e9
 
 
-@dataclass(frozen=True)
-class Source:
-    kind: str  # "frames", "video" or "bag": the output that is like this input
-    frames: Callable[[], Iterator[Frame]]  # each call starts from the beginning
-    count: int | None
-    rate_hz: float | None = None
-    compressed: bool = False
-    bag: "Bag | None" = None  # for what else it holds
-    topic: str | None = None
+def refusal(cause: str) -> Callable[[], Pixels]:
+    """The `decode_bgr` of a frame that is already known to be lost."""
+
+    def refuse() -> Pixels:
+        raise FrameError(cause)
+
+    return refuse
 
 
 def numbered(index: int) -> str:

@@ -1,7 +1,9 @@
 """Image files."""
 
+import os
 import re
-from collections.abc import Collection
+from collections import deque
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 import cv2
@@ -10,9 +12,12 @@ from uw_perception.common.arrays import Pixels
 from uw_perception.errors import FrameError
 from uw_perception.frames.encodings import Decoder
 
-IMAGE_SUFFIXES = frozenset(
-    {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm"}
-)
+IMAGE_SUFFIXES = frozenset({
+    ".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm",
+    ".pnm",
+})  # fmt: skip
+# PGM and PPM are the only formats here whose header gives the largest value.
+NETPBM_HEADER = re.compile(rb"P[56](?:(?:\s|#[^\n]*\n)+(\d{1,5})){3}\s")
 
 
 def natural_order(path: Path) -> list[str]:
@@ -20,15 +25,28 @@ def natural_order(path: Path) -> list[str]:
     return [re.sub(r"\d+", lambda digits: digits[0].zfill(24), part) for part in path.parts]
 
 
-def list_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
-    """Such files below `folder`, without hidden ones like macOS's `._` twins."""
-    found = (
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in suffixes
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    )
-    return sorted(found, key=natural_order)
+def list_files(
+    folder: Path, suffixes: Collection[str] | None, is_skipped: Callable[[Path], bool] | None = None
+) -> list[Path]:
+    """Such files below `folder`, without hidden ones like macOS's `._` twins.
+
+    Links to folders are followed, unless they lead to one that is listed anyway, or back up.
+    """
+    found, links = [], deque([folder])
+    seen = set(folder.resolve().parents)
+    while links:
+        for parent, folders, files in os.walk(links.popleft()):
+            if (real := Path(parent).resolve()) in seen:
+                folders.clear()
+                continue
+            seen.add(real)
+            paths = {name: Path(parent, name) for name in (*folders, *files) if name[0] != "."}
+            paths = {n: p for n, p in paths.items() if not (is_skipped and is_skipped(p))}
+            folders[:] = sorted(name for name in folders if name in paths)
+            links += (paths[name] for name in folders if paths[name].is_symlink())
+            found += [paths[name] for name in files if name in paths]
+    wanted = (path for path in found if suffixes is None or path.suffix.lower() in suffixes)
+    return sorted(wanted, key=natural_order)
 
 
 def list_images(folder: Path) -> list[Path]:
@@ -42,8 +60,12 @@ def shrink_to(image_bgr: Pixels, side_px: int) -> tuple[Pixels, float]:
     return cv2.resize(image_bgr, size_wh, interpolation=cv2.INTER_AREA), scale
 
 
-def read_image_bgr(path: Path) -> Pixels:
+def read_image_bgr(path: Path, significant_bits: int = 0) -> Pixels:
+    """A 16-bit file uses all its bits, unless told otherwise: one dark picture proves nothing."""
     try:
-        return Decoder().decode_compressed(path.read_bytes(), upright=True)
+        data = path.read_bytes()
+        stated = NETPBM_HEADER.match(data[:1024])
+        bits = significant_bits or (int(stated[1]).bit_length() if stated else 16)
+        return Decoder(bits).decode_compressed(data, upright=True)
     except (FrameError, OSError) as error:
         raise FrameError(f"{path}: {error}") from error

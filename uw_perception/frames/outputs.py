@@ -1,54 +1,136 @@
-"""What `uw run` leaves in its output folder."""
+"""What `uw run` leaves in its output folder: the detections, and one writer for each `--save`."""
 
 import json
-import os
 from collections import deque
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from functools import cache
 from typing import Any
+
+import cv2
 
 from uw_perception.common.arrays import Pixels
 from uw_perception.common.output_folder import OutputFolder
 from uw_perception.detect.detections import Detections
-from uw_perception.frames.bags.writer import BagWriter
 from uw_perception.frames.encodings import encode
-from uw_perception.frames.frame import Frame, Source
-from uw_perception.frames.video_writer import VideoWriter
+from uw_perception.frames.frame import Frame
+from uw_perception.frames.sources import Source
 
 DETECTIONS_NAME = "detections.jsonl"
 COUNTS_NAME = "counts.json"
 MAX_PNG_THREADS = 8
+Images = Mapping[str, Pixels]  # BGR, by name: "enhanced" and "annotated"
 
 
-def output_names(save: str, annotate: bool) -> list[str]:
-    """What a run with these options may write directly in its folder."""
-    pictures = ["enhanced", "annotated"] if annotate else ["enhanced"]
-    saved = {"frames": pictures, "video": [f"{name}.mp4" for name in pictures], "bag": ["bag"]}
-    return [DETECTIONS_NAME, COUNTS_NAME, *saved[save]]
+class PictureOutput:
+    """Saves no pictures; each subclass saves them in one format.
+
+    They import their libraries when they are made, as FFmpeg and rosbags are slow to load.
+    """
+
+    threads = 1  # with one, frames are written in order
+
+    @staticmethod
+    def file_names(pictures: Sequence[str]) -> list[str]:
+        """What it may write directly in the output folder."""
+        return []
+
+    def __init__(self, folder: OutputFolder, source: Source) -> None:
+        self._folder, self._source, self._files = folder, source, ExitStack()
+
+    def write(self, frame: Frame, images_bgr: Images, detections: Detections | None) -> None:
+        pass
+
+    def close(self) -> None:
+        self._files.close()
 
 
-class Outputs:
-    """Encodes in the background, while the next frames are processed."""
+class PngOutput(PictureOutput):
+    """A folder of PNG files for each picture."""
 
-    def __init__(self, folder: OutputFolder, save: str, source: Source) -> None:
-        self._folder, self._save, self._rate_hz = folder, save, source.rate_hz
+    threads = min(cv2.getNumberOfCPUs(), MAX_PNG_THREADS)
+
+    @staticmethod
+    def file_names(pictures: Sequence[str]) -> list[str]:
+        return list(pictures)
+
+    def write(self, frame: Frame, images_bgr: Images, detections: Detections | None) -> None:
+        for name, image_bgr in images_bgr.items():
+            self._folder.write(f"{name}/{frame.name}.png", encode(image_bgr, ".png").tobytes())
+
+
+class VideoOutput(PictureOutput):
+    """An MP4 file for each picture."""
+
+    @staticmethod
+    def file_names(pictures: Sequence[str]) -> list[str]:
+        return [f"{name}.mp4" for name in pictures]
+
+    def __init__(self, folder: OutputFolder, source: Source) -> None:
+        from uw_perception.frames.video.writer import VideoWriter
+
+        @cache
+        def writer(name: str) -> VideoWriter:
+            video = VideoWriter(folder.reserve(f"{name}.mp4"), source.rate_hz, source.video)
+            return self._files.enter_context(closing(video))
+
+        super().__init__(folder, source)
+        self._writer = writer
+
+    def write(self, frame: Frame, images_bgr: Images, detections: Detections | None) -> None:
+        for name, image_bgr in images_bgr.items():
+            self._writer(name).write(image_bgr, frame.time_ns)
+
+
+class BagOutput(PictureOutput):
+    """One bag with the pictures, as JPEG, and the detections."""
+
+    compressed = True
+
+    @staticmethod
+    def file_names(pictures: Sequence[str]) -> list[str]:
+        return ["bag"]
+
+    def __init__(self, folder: OutputFolder, source: Source) -> None:
+        from uw_perception.frames.bags.writer import BagWriter
+
+        super().__init__(folder, source)
+        bag = BagWriter(folder.reserve("bag"), self.compressed)
+        self._bag = self._files.enter_context(closing(bag))
+
+    def write(self, frame: Frame, images_bgr: Images, detections: Detections | None) -> None:
+        self._bag.write(frame, images_bgr, detections)
+
+
+class RawBagOutput(BagOutput):
+    """The same bag, with uncompressed pictures."""
+
+    compressed = False
+
+
+OUTPUTS: dict[str, type[PictureOutput]] = {
+    "none": PictureOutput,
+    "frames": PngOutput,
+    "video": VideoOutput,
+    "bag": BagOutput,
+    "raw-bag": RawBagOutput,
+}
+
+
+class RunWriter:
+    """Writes a line for each frame, and has the pictures saved while the next are processed."""
+
+    def __init__(self, folder: OutputFolder, pictures: PictureOutput) -> None:
         self._files = ExitStack()
+        self._pictures = self._files.enter_context(closing(pictures))
         self._lines = self._files.enter_context(
             folder.reserve(DETECTIONS_NAME).open("w", 1, "utf-8")
         )
-        self._videos: dict[str, VideoWriter] = {}
-        if save == "bag":
-            self._bag = self._files.enter_context(
-                closing(BagWriter(folder.reserve("bag"), source.compressed))
-            )
-        # Videos and bags must be written in order; separate PNGs need not be.
-        self._threads = min(os.cpu_count() or 1, MAX_PNG_THREADS) if save == "frames" else 1
-        self._pool = ThreadPoolExecutor(self._threads)
+        self._pool = ThreadPoolExecutor(pictures.threads)
         self._pending: deque[Future[None]] = deque()
 
-    def write(
-        self, frame: Frame, images_bgr: dict[str, Pixels], detections: Detections | None
-    ) -> None:
+    def write(self, frame: Frame, images_bgr: Images, detections: Detections | None) -> None:
         """`detections` is None when there is no detector."""
         rows = (
             zip(detections.rows(), detections.track_ids.tolist(), strict=True) if detections else []
@@ -63,8 +145,11 @@ class Outputs:
             for (box, score, label), track_id in rows
         ]
         self._write_line(frame, detections=found)
-        self._pending.append(self._pool.submit(self._store, frame, images_bgr, detections))
-        if len(self._pending) > self._threads + 1:
+        if images_bgr:
+            self._pending.append(
+                self._pool.submit(self._pictures.write, frame, images_bgr, detections)
+            )
+        if len(self._pending) > self._pictures.threads + 1:
             self._pending.popleft().result()
 
     def write_skipped(self, frame: Frame, reason: str) -> None:
@@ -74,21 +159,6 @@ class Outputs:
         self._lines.write(
             json.dumps({"frame": frame.name, "stamp_ns": frame.stamp_ns, **fields}) + "\n"
         )
-
-    def _store(
-        self, frame: Frame, images_bgr: dict[str, Pixels], detections: Detections | None
-    ) -> None:
-        if self._save == "bag":
-            self._bag.write(frame, images_bgr, detections)
-            return
-        for name, image_bgr in images_bgr.items():
-            if self._save == "frames":
-                self._folder.write(f"{name}/{frame.name}.png", encode(image_bgr, ".png").tobytes())
-                continue
-            if name not in self._videos:
-                writer = VideoWriter(self._folder.reserve(f"{name}.mp4"), self._rate_hz)
-                self._videos[name] = self._files.enter_context(closing(writer))
-            self._videos[name].write(image_bgr, frame.time_ns)
 
     def close(self) -> None:
         with self._files, self._pool:

@@ -1,19 +1,24 @@
 """Writes an image topic to a video file."""
 
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from rclpy.node import Node
 
 from uw_perception.errors import FrameError, InputError
-from uw_perception.frames.encodings import Decoder
-from uw_perception.frames.frame import header_stamp_ns
+from uw_perception.frames.frame import Frame
+from uw_perception.frames.messages import MessageDecoder
 from uw_perception.frames.skips import SkippedFrames
-from uw_perception.frames.video_writer import VideoWriter
+from uw_perception.frames.timing import Retimer
+from uw_perception.frames.video.writer import VideoWriter
 from uw_perception.ros.parameters import declare
 from uw_perception.ros.spinning import Closing
 from uw_perception.ros.topic_reader import POLL_INTERVAL_S, TopicReader, image_choices
+
+# Frames wait here while the disk takes the last fragment.
+QUEUE_DEPTH = 10
 
 
 class RecorderNode(Closing, Node):  # type: ignore[misc]
@@ -23,17 +28,23 @@ class RecorderNode(Closing, Node):  # type: ignore[misc]
         if path.exists():
             raise InputError(f"{path} exists; record to another file.")
         path.parent.mkdir(parents=True, exist_ok=True)
-        self._video, self._decoder, self._skipped = VideoWriter(path), Decoder(), SkippedFrames()
-        reader = TopicReader(self, image_choices(self, "image"), self._on_image)
+        self._video, self._skipped = VideoWriter(path), SkippedFrames()
+        self._decoder, self._retimer = MessageDecoder(), Retimer()
+        reader = TopicReader(self, image_choices(self, "image"), self._on_image, depth=QUEUE_DEPTH)
         self.every(POLL_INTERVAL_S, lambda: reader.poll(needed=True))
 
     def _on_image(self, message: Any) -> None:
-        time_ns = header_stamp_ns(message.header) or time.monotonic_ns()
-        try:
-            self._video.write(self._decoder.decode_message(message), time_ns)
-        except FrameError as error:
-            self._skipped.add(error)
+        for frame in self._decoder.decode(message):
+            self._record(self._retimer.retime(replace(frame, recorded_ns=time.monotonic_ns())))
+
+    def _record(self, frames: list[Frame]) -> None:
+        for frame in frames:
+            try:
+                self._video.write(frame.decode_bgr(), frame.time_ns)
+            except FrameError as error:
+                self._skipped.add(error)
 
     def close(self) -> None:
+        self._record(self._retimer.flush())
         self._video.close()
         super().close()

@@ -2,16 +2,17 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import zstandard
 from rosbags.serde import SerdeError
 
 from uw_perception.errors import FrameError, InputError
 from uw_perception.frames.bags.message_types import type_store
-from uw_perception.frames.bags.storage import Storage, TopicCounts, storage_kind
+from uw_perception.frames.bags.storage import Storage, TopicCounts
+from uw_perception.frames.folders import bag_kind
 from uw_perception.frames.images import natural_order
 
 log = logging.getLogger(__name__)
@@ -22,10 +23,20 @@ def bag_files(path: Path) -> list[Path]:
     files = {p for p in (path.glob("[!.]*") if path.is_dir() else [path]) if p.is_file()}
     # A recorder that dies while compressing leaves both, and only the plain one is whole.
     files -= {p.with_name(f"{p.name}.zstd") for p in files}
-    return sorted(filter(storage_kind, files), key=natural_order)
+    return sorted(filter(bag_kind, files), key=natural_order)
+
+
+class BagMessage(NamedTuple):
+    """A message as a bag holds it."""
+
+    topic: str
+    recorded_ns: int
+    message: Any  # or the FrameError that it gave
 
 
 class Bag:
+    """The topics of all its files, with their types and counts, and their messages."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._storages = [Storage(file) for file in bag_files(path)]
@@ -41,25 +52,23 @@ class Bag:
     def topics_of(self, *type_names: str) -> list[str]:
         return sorted(topic for topic, type_name in self.types.items() if type_name in type_names)
 
-    def messages(self, topic: str) -> Iterator[tuple[int, Any]]:
-        """The time of each message's recording, and the message or the FrameError that it gave."""
+    def read(self, topics: Collection[str]) -> Iterator[BagMessage]:
+        """In the order of recording. The topics must be of ROS's standard types, or a camera's."""
         for storage in self._storages:
-            store = type_store(storage.kind == "ros1")
-            deserialize = (
-                store.deserialize_ros1 if storage.kind == "ros1" else store.deserialize_cdr
-            )
-            for record in storage.records([topic]):
+            for record in storage.records(topics):
+                store = type_store(record.is_ros1)
+                deserialize = store.deserialize_ros1 if record.is_ros1 else store.deserialize_cdr
                 try:
                     message = deserialize(storage.payload(record), record.type_name)
                 except (SerdeError, zstandard.ZstdError, AssertionError, ValueError) as error:
                     message = FrameError(f"The message is damaged: {error}")
-                yield record.recorded_ns, message
+                yield BagMessage(record.topic, record.recorded_ns, message)
             self._report(storage)
 
     def _report(self, storage: Storage) -> None:
         if storage.damage and storage.path not in self._reported:
             self._reported.add(storage.path)
             log.warning(
-                "%s is cut short or damaged (%s). What lies before that point is used, and the "
-                "rest is lost.", storage.path, storage.damage,
+                "%s is cut short or damaged (%s). What can be read is used, and the rest is lost.",
+                storage.path, storage.damage,
             )  # fmt: skip

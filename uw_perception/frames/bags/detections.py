@@ -18,7 +18,7 @@ class Stamped(NamedTuple):
 
 
 def read_detections(bag: Bag, topic: str) -> Iterator[Stamped]:
-    for recorded_ns, message in bag.messages(topic):
+    for _, recorded_ns, message in bag.read([topic]):
         if isinstance(message, FrameError):
             raise InputError(f"{topic} in {bag.path} is not vision_msgs 4 (ROS 2). {message}")
         yield Stamped(header_stamp_ns(message.header), recorded_ns, _convert(message))

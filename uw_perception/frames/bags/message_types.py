@@ -18,6 +18,12 @@ VISION_FIELDS = {
     "BoundingBox2D bbox\nstring id",
     "Detection2DArray": "std_msgs/Header header\nDetection2D[] detections",
 }
+VIDEO_FIELDS = {
+    "foxglove_msgs/msg/CompressedVideo": "builtin_interfaces/Time timestamp\nstring frame_id\n"
+    "uint8[] data\nstring format",
+    "ffmpeg_image_transport_msgs/msg/FFMPEGPacket": "std_msgs/Header header\nint32 width\n"
+    "int32 height\nstring encoding\nuint64 pts\nuint8 flags\nbool is_bigendian\nuint8[] data",
+}
 
 
 @cache
@@ -26,4 +32,8 @@ def type_store(ros1: bool = False) -> Any:
     store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_HUMBLE)
     for name, fields in VISION_FIELDS.items():
         store.register(get_types_from_msg(fields, f"vision_msgs/msg/{name}"))
+    for name, fields in VIDEO_FIELDS.items():
+        # FFMPEGPacket gained this field with ROS 2.
+        own_fields = fields.replace("bool is_bigendian\n", "") if ros1 else fields
+        store.register(get_types_from_msg(own_fields, name))
     return store

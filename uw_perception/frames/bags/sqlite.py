@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import IO
 
-from uw_perception.frames.bags.salvage import Record
+from uw_perception.frames.bags.records import Record
 
 # From "Database File Format" at sqlite.org.
 TABLE_LEAF = 13
