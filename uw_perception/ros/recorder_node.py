@@ -22,6 +22,8 @@ QUEUE_DEPTH = 10
 
 
 class RecorderNode(Closing, Node):  # type: ignore[misc]
+    """Records `image`, of any camera type, to the H.264 MP4 that `path` names."""
+
     def __init__(self) -> None:
         super().__init__("recorder")
         path = Path(declare(self, "path")).expanduser()
@@ -30,7 +32,10 @@ class RecorderNode(Closing, Node):  # type: ignore[misc]
         path.parent.mkdir(parents=True, exist_ok=True)
         self._video, self._skipped = VideoWriter(path), SkippedFrames()
         self._decoder, self._retimer = MessageDecoder(), Retimer()
-        reader = TopicReader(self, image_choices(self, "image"), self._on_image, depth=QUEUE_DEPTH)
+        choices = [
+            c._replace(depth=max(c.depth, QUEUE_DEPTH)) for c in image_choices(self, "image")
+        ]
+        reader = TopicReader(self, choices, self._on_image)
         self.every(POLL_INTERVAL_S, lambda: reader.poll(needed=True))
 
     def _on_image(self, message: Any) -> None:
@@ -43,6 +48,10 @@ class RecorderNode(Closing, Node):  # type: ignore[misc]
                 self._video.write(frame.decode_bgr(), frame.time_ns)
             except FrameError as error:
                 self._skipped.add(error)
+            except InputError as error:
+                # Not as a wrong setting, which would end the whole launch for a full disk.
+                self.get_logger().fatal(str(error))
+                raise SystemExit(1) from error
 
     def close(self) -> None:
         self._record(self._retimer.flush())

@@ -10,7 +10,7 @@ import zstandard
 from rosbags.serde import SerdeError
 
 from uw_perception.errors import FrameError, InputError
-from uw_perception.frames.bags.message_types import type_store
+from uw_perception.frames.bags.message_types import deserialize
 from uw_perception.frames.bags.storage import Storage, TopicCounts
 from uw_perception.frames.folders import bag_kind
 from uw_perception.frames.images import natural_order
@@ -56,10 +56,8 @@ class Bag:
         """In the order of recording. The topics must be of ROS's standard types, or a camera's."""
         for storage in self._storages:
             for record in storage.records(topics):
-                store = type_store(record.is_ros1)
-                deserialize = store.deserialize_ros1 if record.is_ros1 else store.deserialize_cdr
                 try:
-                    message = deserialize(storage.payload(record), record.type_name)
+                    message = deserialize(storage.payload(record), record.type_name, record.is_ros1)
                 except (SerdeError, zstandard.ZstdError, AssertionError, ValueError) as error:
                     message = FrameError(f"The message is damaged: {error}")
                 yield BagMessage(record.topic, record.recorded_ns, message)

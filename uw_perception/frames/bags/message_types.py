@@ -1,8 +1,10 @@
 """The message types that we read and write."""
 
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
+from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 DETECTIONS_TYPE = "vision_msgs/msg/Detection2DArray"
@@ -37,3 +39,14 @@ def type_store(ros1: bool = False) -> Any:
         own_fields = fields.replace("bool is_bigendian\n", "") if ros1 else fields
         store.register(get_types_from_msg(own_fields, name))
     return store
+
+
+def deserialize(data: bytes, type_name: str, ros1: bool) -> Any:
+    store = type_store(ros1)
+    if ros1:
+        return store.deserialize_ros1(data, type_name)
+    if type_name == "sensor_msgs/msg/Range":
+        # After Humble it gained a last field, a float32 `variance`.
+        with suppress(SerdeError, AssertionError):
+            return store.deserialize_cdr(data[:-4], type_name)
+    return store.deserialize_cdr(data, type_name)

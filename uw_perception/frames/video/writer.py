@@ -49,8 +49,11 @@ class VideoWriter:
         self._open_parts = ExitStack()
         self._sounds: list[SoundTrack] = []
         self._synced_bytes = 0
+        self._has_failed = False
 
     def write(self, image_bgr: Pixels, time_ns: int | None) -> None:
+        if self._has_failed:
+            return
         with self._naming_the_file():
             placed_ns = self._timeline.place(time_ns)
             if self._placed_ns is None:
@@ -69,7 +72,7 @@ class VideoWriter:
 
     def close(self) -> None:
         with self._naming_the_file(), self._open_parts:
-            if self._placed_ns is not None and not self._file.closed:
+            if self._placed_ns is not None and not self._has_failed:
                 self._encode(None)
                 for sound in self._sounds:
                     sound.copy_until(self._placed_ns + self._step_ns)
@@ -113,9 +116,9 @@ class VideoWriter:
             yield
         except (OSError, av.FFmpegError) as error:
             # What is on disk plays as it is, and an index that was half written would ruin it.
-            if hasattr(self, "_file"):
-                with suppress(OSError):
-                    self._file.close()
+            self._has_failed = True
+            with suppress(OSError, AttributeError):
+                self._file.close()
             with suppress(OSError, ValueError, av.FFmpegError):
                 self._open_parts.close()
             raise InputError(f"{self._path} cannot be written: {error.strerror}.") from error
