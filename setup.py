@@ -22,10 +22,13 @@ setup(
     ],
     python_requires=">=3.10",
     install_requires=[
-        "jinja2>=3.0",
         "av>=17.1",
+        # Numba imports coverage if it is there, and fails on the old one that colcon brings.
+        "coverage>=7.6.1",
+        "jinja2>=3.0",
         "lz4>=4.0",
-        "numba>=0.57",
+        # 0.58.0 lets pip install it beside NumPy 1.21, and then refuses that at import.
+        "numba>=0.57,!=0.58.0",
         "numpy>=1.21",
         "opencv-python-headless>=4.5.4",
         "openvino>=2025.0",

@@ -1,11 +1,14 @@
 # Environments for the scripts. Everything goes into one folder, and nothing needs root.
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 rig=${UW_RIG:-$root/.rig}
-export PIP_DISABLE_PIP_VERSION_CHECK=1
+export PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=ignore
 
 # once NAME FUNCTION: build $rig/NAME, unless it was built from the same recipes.
-once() {
-  local recipes
+once() (
+  # Parts that run side by side wait for one another's builds.
+  mkdir -p "$rig"
+  exec {lock}>"$rig/.$1.lock"
+  flock "$lock"
   recipes=$(cat "$root/setup.py" "$root"/scripts/rig/*.{sh,txt,py} | sha256sum)
   [ "$(cat "$rig/$1/.built" 2>/dev/null)" = "$recipes" ] && return
   echo "Setting up $rig/$1" >&2
@@ -13,7 +16,7 @@ once() {
   mkdir -p "$rig/$1"
   "$2" "$rig/$1"
   echo "$recipes" >"$rig/$1/.built"
-}
+)
 
 # fetch_python VERSION DIR
 fetch_python() {
@@ -119,13 +122,18 @@ build_ubuntu() {
   "${pip[@]}" install "setuptools==$5" "wheel<0.43"
   # PyYAML 5 builds only with the setuptools of its time.
   "${pip[@]}" install --no-build-isolation -r "$root/scripts/rig/ubuntu_$2.txt" \
-    colcon-{bash,recursive-crawl,ros}
+    colcon-{bash,package-selection,recursive-crawl,ros}
   # pip cannot see apt's OpenCV.
   rm -r "$library"/site-packages/opencv_python_headless-*.dist-info
 }
 
 build_humble_system() { build_ubuntu "$1" 22.04 3.10 22.0.2 59.6.0; }
-build_jazzy_system() { build_ubuntu "$1" 24.04 3.12 24.0 68.1.2; }
+
+build_jazzy_system() {
+  build_ubuntu "$1" 24.04 3.12 24.0 68.1.2
+  cp -r "$root/scripts/rig/launch_verb" "$1/launch_verb"
+  "$1/usr/bin/python" -m pip install -q "$1/launch_verb"
+}
 
 # Debian's arm64 Python and the package's needs, unpacked for QEMU. The host's apt is not touched.
 build_arm() {
@@ -139,7 +147,7 @@ build_arm() {
   rm -r "$1/apt"
   python3 -m venv "$1/host"
   copy_manifest "$1/manifest"
-  "$1/host/bin/pip" install -q --target "$1/packages" --only-binary :all: --no-compile \
+  "$1/host/bin/pip" install -q --target "$1/packages" --only-binary :all: \
     --python-version "$(readlink "$1/root/usr/bin/python3" | tr -d a-z)" \
     --platform=manylinux{2014,_2_27,_2_28,_2_31,_2_35}_aarch64 "$1/manifest"
 }

@@ -1,27 +1,19 @@
 """The package as pip's users get it: away from the checkout, with only its own requirements."""
 
-import shutil
 import subprocess
 import sys
 
 import cv2
 import pytest
-from support.commands import ROOT, read_lines
-
-
-def call(*command, cwd):
-    return subprocess.check_output(list(map(str, command)), cwd=cwd, text=True)
+from support.commands import read_lines
+from support.installs import call, copy_checkout
 
 
 @pytest.fixture(scope="module")
 def home(tmp_path_factory):
     """A git repository of the working tree, a wheel built from it, and an empty environment."""
     folder = tmp_path_factory.mktemp("home")
-    repository = folder / "repository"
-    for name in call("git", "ls-files", "-co", "--exclude-standard", cwd=ROOT).splitlines():
-        if (ROOT / name).is_file():
-            (repository / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, repository / name)
+    repository = copy_checkout(folder / "repository")
     identity = ("-c", "user.name=test", "-c", "user.email=test@example.org")
     for step in (("init", "-q"), ("add", "."), (*identity, "commit", "-qm", "Test")):
         call("git", *step, cwd=repository)

@@ -1,43 +1,27 @@
 """Report what is installed, and what to do about what is not."""
 
 import argparse
-import importlib
 import importlib.util
 import os
 import platform
 from collections.abc import Callable
 from functools import partial
 from importlib import metadata
+from itertools import chain
 
-from uw_perception.cli import vehicle_checks
+from uw_perception.cli import libraries, vehicle_checks
 from uw_perception.errors import UwError
-from uw_perception.runtime.models import open_model
 
-# Module, and the package that pip knows it by.
-LIBRARIES = {
-    "numpy": "numpy", "cv2": "opencv-python-headless", "numba": "numba", "PIL": "pillow",
-    "rosbags": "rosbags", "tqdm": "tqdm", "yaml": "pyyaml", "openvino": "openvino",
-    "lz4": "lz4", "zstandard": "zstandard",
-}  # fmt: skip
+GPU_LIBRARIES = ("cuda.bindings.driver", "tensorrt")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """It takes none."""
 
 
-def _library(module: str) -> str:
-    try:
-        if module == "openvino":
-            from uw_perception.runtime.openvino_graph import import_openvino
-
-            import_openvino()
-        version = getattr(importlib.import_module(module), "__version__", None)
-    except ImportError as error:
-        raise UwError(f"{error}. Run: pip install {LIBRARIES[module]}") from error
-    return str(version or metadata.version(LIBRARIES[module]))
-
-
 def _model(kind: str) -> str:
+    from uw_perception.runtime.models import open_model
+
     model = open_model(kind, "default")
     for graph in model.card.graphs:
         model.read(graph)
@@ -81,22 +65,31 @@ def _ros() -> str:
         raise UwError("Not sourced. For the nodes, source /opt/ros/DISTRO/setup.bash.")
     distro = os.environ.get("ROS_DISTRO", "DISTRO")
     if not importlib.util.find_spec("vision_msgs"):
-        raise UwError(f"vision_msgs is missing. Run: apt install ros-{distro}-vision-msgs")
+        raise UwError(f"vision_msgs is missing. Run: sudo apt install ros-{distro}-vision-msgs")
     return distro
+
+
+def _numpy_for_ros() -> str:
+    used, *hidden = libraries.numpy_versions()
+    if hidden and used != hidden[-1]:
+        cure = libraries.pip_command(*chain(*libraries.LIBRARIES.values()))
+        raise UwError(f"NumPy {used} hides {hidden[-1]}, which ROS was built for. Run: {cure}")
+    return used
 
 
 def _training() -> str:
     try:
         return ", ".join(f"{name} {metadata.version(name)}" for name in ("torch", "timm", "onnx"))
     except metadata.PackageNotFoundError as error:
-        raise UwError("For `uw train`, run in the checkout: pip install '.[train]'") from error
+        raise UwError("`uw train` needs the extra '.[train]'; see docs/install.md.") from error
 
 
 def _report(name: str, check: Callable[[], str], failure: str) -> bool:
     try:
-        print(f"{'ok':<8}{name:<14}{check()}")
-    except (UwError, ImportError) as error:
-        print(f"{failure:<8}{name:<14}{error}")
+        print(f"{'ok':<8}{name:<14}{check()}", flush=True)
+    # Whatever is broken, the other checks must still be heard.
+    except (Exception, SystemExit) as error:
+        print(f"{failure:<8}{name:<14}{libraries.describe_error(error)}", flush=True)
         return False
     return True
 
@@ -105,7 +98,7 @@ def describe_machine() -> None:
     """What matters to someone who reads a timing."""
     _report("Python", platform.python_version, "")
     for module in ("numpy", "cv2", "numba", "openvino"):
-        _report(module, partial(_library, module), "FAULT")
+        _report(module, partial(libraries.import_library, module), "FAULT")
     for name, check in {
         "GPU": _gpu,
         "TensorRT": _tensorrt,
@@ -116,16 +109,31 @@ def describe_machine() -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     """Fails only if the CPU pipeline cannot run; the rest is optional."""
-    needed: dict[str, Callable[[], str]] = {"Python": platform.python_version}
-    needed |= {module: partial(_library, module) for module in LIBRARIES}
-    needed |= {kind: partial(_model, kind) for kind in ("enhancer", "detector")}
-    needed["CPU pipeline"] = _pipeline
-    passed = [_report(name, check, "FAULT") for name, check in needed.items()]
-    optional = {"GPU": _gpu, "TensorRT": _tensorrt, "ROS 2": _ros, "training": _training}
-    optional |= {"Jetson": vehicle_checks.jetson, "engines": vehicle_checks.engines}
+    _report("Python", platform.python_version, "")
+    crashing = libraries.crashing_imports([*libraries.LIBRARIES, *GPU_LIBRARIES])
+    passed = []
+    for module in libraries.LIBRARIES:
+        check = partial(libraries.check_library, module, module in crashing)
+        passed.append(_report(module.partition(".")[0], check, "FAULT"))
+    if all(passed):
+        for kind in ("enhancer", "detector"):
+            passed.append(_report(kind, partial(_model, kind), "FAULT"))
+        passed.append(_report("CPU pipeline", _pipeline, "FAULT"))
+        if broken := crashing.intersection(GPU_LIBRARIES):
+            print(f"Importing {min(broken)} crashes Python; install it as docs/jetson.md says.")
+        else:
+            _report("GPU", _gpu, "absent")
+            _report("TensorRT", _tensorrt, "absent")
+            _report("engines", vehicle_checks.engines, "absent")
+        _report("engine cache", vehicle_checks.engine_cache, "check")
+    else:
+        print("The models and the GPU are checked once the libraries above work.")
+    if _report("ROS 2", _ros, "absent"):
+        _report("ROS's NumPy", _numpy_for_ros, "check")
+        _report("nodes", vehicle_checks.node_python, "check")
+    optional = {"training": _training, "Jetson": vehicle_checks.jetson}
     optional |= {"systemd": vehicle_checks.service, "container": vehicle_checks.container}
     for name, check in optional.items():
         _report(name, check, "absent")
-    _report("engine cache", vehicle_checks.engine_cache, "check")
     _report("transport", vehicle_checks.transport, "check")
     return 0 if all(passed) else 1

@@ -24,10 +24,10 @@ EXTRAS = {
 INTERRUPTED = 130
 
 
-def build_parser() -> argparse.ArgumentParser:
+def build_parser(names: Sequence[str] = COMMANDS) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="uw", description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name in COMMANDS:
+    for name in names:
         module = importlib.import_module(f"uw_perception.cli.{name.replace('-', '_')}")
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
@@ -36,19 +36,25 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def run_command(argv: Sequence[str]) -> int:
-    arguments = build_parser().parse_args(argv)
-    arguments.command_line = shlex.join(["uw", *argv])
     logging.basicConfig(format="%(message)s")
     logging.getLogger("uw_perception").setLevel(logging.INFO)
     try:
+        # Only the chosen command is imported, so that `uw doctor` starts whatever is broken.
+        chosen = [name for name in COMMANDS if name in argv[:1]]
+        arguments = build_parser(chosen or COMMANDS).parse_args(argv)
+        arguments.command_line = shlex.join(["uw", *argv])
         return int(arguments.run(arguments) or 0)
     except (UwError, OSError) as error:
         print(f"uw: {error}", file=sys.stderr)
     except MemoryError as error:
         print(f"uw: there is not enough memory for this input. {error}", file=sys.stderr)
-    except ModuleNotFoundError as error:
-        cure = f"pip install '.{EXTRAS.get(str(error.name), '')}'"
-        print(f"uw: this needs {error.name}; in the checkout, run {cure}", file=sys.stderr)
+    except ImportError as error:
+        cure = "run `uw doctor` for the cure"
+        if extra := EXTRAS.get(str(error.name)):
+            from uw_perception.cli.libraries import pip_command
+
+            cure = f"in the checkout, run {pip_command(f'.{extra}')}"
+        print(f"uw: {error}; {cure}", file=sys.stderr)
     return 1
 
 

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 from contextlib import closing
 from pathlib import Path
@@ -11,6 +12,7 @@ from xml.etree import ElementTree
 from uw_perception.common.ros_discovery import discovery_is_localhost_only
 from uw_perception.errors import UwError
 
+PACKAGE = "uw_perception"
 UNIT = "uw-perception.service"
 MIN_SEGMENT_BYTES = 16 << 20
 MIN_FREE_BYTES = 200 << 20
@@ -87,6 +89,18 @@ def transport() -> str:
     if {a.text for a in profile.findall(".//{*}interfaceWhiteList/{*}address")} == {"127.0.0.1"}:
         raise UwError(f"{path} allows only loopback, so the topside will see no topics. {cure}")
     return path
+
+
+def node_python() -> str:
+    """colcon writes the Python that it ran with into each node's first line."""
+    cure = f"In the workspace, run: {sys.executable} -m colcon build --packages-select {PACKAGE}"
+    prefixes = filter(None, os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep))
+    nodes = (Path(prefix, "lib", PACKAGE, "pipeline_node") for prefix in prefixes)
+    if not (node := next(filter(Path.is_file, nodes), None)):
+        raise UwError(f"Not built, or install/setup.bash is not sourced. {cure}")
+    if f"{Path(sys.executable).parent}/" not in node.read_text():
+        raise UwError(f"{node} starts with another Python than this one. {cure}")
+    return str(node.parent)
 
 
 def service() -> str:

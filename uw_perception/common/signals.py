@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM, without a traceback or a broken file. For the main thread."""
+"""Ctrl-C, SIGTERM and SIGHUP, without a traceback or a broken file. For the main thread."""
 
 import os
 import signal
@@ -8,12 +8,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NoReturn
 
-SIGNALS = (signal.SIGINT, signal.SIGTERM)
+SIGNALS = [signal.SIGINT, signal.SIGTERM]
+# Under nohup, the work must outlive its terminal.
+if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+    SIGNALS.append(signal.SIGHUP)
 
 
 @contextmanager
 def stop_requests(event: threading.Event | None = None) -> Iterator[threading.Event]:
-    """An event that either signal sets, for work that must stop where its output is whole."""
+    """An event that any of them sets, for work that must stop where its output is whole."""
     requested = event or threading.Event()
     previous = {number: signal.signal(number, lambda *_: requested.set()) for number in SIGNALS}
     try:
@@ -24,7 +27,7 @@ def stop_requests(event: threading.Event | None = None) -> Iterator[threading.Ev
 
 
 def exit_after(program: Callable[[], int], status_if_stopped: int) -> NoReturn:
-    """Run a program as the whole process, and end it quietly at either signal."""
+    """Run a program as the whole process, and end it quietly at any of them."""
     ending = threading.Event()
 
     def stop(*_: object) -> None:
