@@ -5,7 +5,6 @@ from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
-from known_water import errors_percent
 from matplotlib.figure import Figure
 from studies import (
     LabelledVal,
@@ -21,6 +20,7 @@ from studies import (
     starting_detector,
     table,
 )
+from support.known_water import errors_percent
 
 from uw_perception.datasets.depth import guess_range_m
 from uw_perception.datasets.pairs import read_pairs

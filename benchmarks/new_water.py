@@ -3,9 +3,13 @@
 import argparse
 import shutil
 import time
+import zlib
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+import cv2
+import numpy as np
 from studies import (
     LabelledVal,
     Row,
@@ -15,9 +19,36 @@ from studies import (
     remembered,
     table,
 )
-from waters import WATERS, degrade_dataset
+from support.waters import WATERS, degrade
 
-from uw_perception.frames.images import list_images
+from uw_perception.frames.images import list_images, read_image_bgr
+
+JPEG_QUALITY = 92
+FOOTAGE_STRIDE = 7
+
+
+def degrade_folder(paths: Sequence[Path], name: str, out: Path) -> None:
+    out.mkdir(parents=True, exist_ok=True)
+    for path in paths:
+        rng = np.random.default_rng(zlib.crc32(f"{name}/{path.name}".encode()))
+        image_bgr = degrade(read_image_bgr(path), WATERS[name], rng)
+        cv2.imwrite(
+            str(out / f"{path.stem}.jpg"), image_bgr, (cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY)
+        )
+
+
+def degrade_dataset(source: Path, name: str, out: Path) -> Path:
+    """A YOLO dataset's `val` in that water, and some of `train` as unlabelled `footage`."""
+    root = out / f"{source.resolve().name}_{name}"
+    if not (root / "data.yaml").exists():
+        degrade_folder(list_images(source / "images" / "val"), name, root / "images" / "val")
+        footage = list_images(source / "images" / "train")[::FOOTAGE_STRIDE]
+        degrade_folder(footage, name, root / "footage")
+        (root / "labels" / "val").mkdir(parents=True, exist_ok=True)
+        for path in (source / "labels" / "val").glob("*.txt"):
+            shutil.copyfile(path, root / "labels" / "val" / path.name)
+        shutil.copyfile(source / "data.yaml", root / "data.yaml")
+    return root
 
 
 def other_site(uodd: Path, out: Path) -> Path:

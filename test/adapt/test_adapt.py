@@ -1,26 +1,38 @@
 import json
+import shutil
+from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 import torch
 from support.commands import uw
 from support.datasets import write_footage, write_yolo
-from waters import WATERS, degrade
+from support.waters import WATERS, degrade
 
 from uw_perception import Pipeline
 from uw_perception.adapt.site import learn_site
-from uw_perception.adapt.workflow import split_runs
+from uw_perception.adapt.splits import load_splits, split_runs
 from uw_perception.runtime.models import open_model
 from uw_perception.training.detector.crop_sampler import CropSampler
 from uw_perception.training.detector.scenes import Scene
 from uw_perception.training.enhancer.perceptor import enhance_crops
-from uw_perception.training.model_files import load_net
+from uw_perception.training.enhancer.training import new_enhancer
+from uw_perception.training.model_files import load_net, save_model
 
 
 @pytest.fixture(scope="module")
 def job(tmp_path_factory):
     folder = tmp_path_factory.mktemp("adapt")
-    return "adapt", write_footage(folder / "<b>site"), "--data", write_yolo(folder / "set", 10)
+    data = write_yolo(folder / "set", 20)
+    for part, suffix in (("images", "png"), ("labels", "txt")):
+        (data / part / "val").mkdir()
+        for index in range(10, 20):
+            name = f"{index}.{suffix}"
+            (data / part / "train" / name).rename(data / part / "val" / name)
+    description = data / "data.yaml"
+    description.write_text(description.read_text().replace("val: images/train", "val: images/val"))
+    return "adapt", write_footage(folder / "<b>site"), "--data", data
 
 
 @pytest.fixture
@@ -62,9 +74,19 @@ def test_neighbours_are_held_back_together():
     assert sorted(kept + held) == list(range(40))
 
 
-def test_a_better_pair_is_kept_with_its_report(tmp_path, job, quick_fit, capsys):
+@pytest.fixture(scope="module")
+def weak_enhancer(tmp_path_factory):
+    """It hardly changes a frame, so in dark water tuning has much to win."""
+    net, card = new_enhancer()
+    net.whole_frame.bias.data[-1] = -3
+    folder = tmp_path_factory.mktemp("weak")
+    save_model(net, card, folder)
+    return "--enhancer", folder, "--steps", 12, "--batch-size", 2, "--learning-rate", 0.01
+
+
+def test_a_better_pair_is_kept_with_its_report(tmp_path, job, weak_enhancer, quick_fit, capsys):
     out = tmp_path / "model"
-    assert uw(*job, "--out", out, "--steps", 25, "--batch-size", 4, "--tune-detector") == 0
+    assert uw(*job, *weak_enhancer, "--out", out, "--tune-detector") == 0
     results = json.loads((out / "adaptation.json").read_bytes())
     assert results["check"]["after"]["AP50"] > results["check"]["before"]["AP50"]
     assert "is better" in capsys.readouterr().out
@@ -76,9 +98,7 @@ def test_a_better_pair_is_kept_with_its_report(tmp_path, job, quick_fit, capsys)
     assert "<b>" not in page
 
 
-def test_a_worse_result_leaves_the_original(tmp_path, tmp_path_factory, job, quick_fit, capsys):
-    # Enough images for the check to have an interval, as any real set does.
-    job = (*job[:3], write_yolo(tmp_path_factory.mktemp("many"), 40))
+def test_a_worse_result_leaves_the_original(tmp_path, job, quick_fit, capsys):
     assert uw(*job, "--out", tmp_path, "--steps", 3, "--batch-size", 2, "--learning-rate", 0.3) == 0
     results = json.loads((tmp_path / "adaptation.json").read_bytes())
     assert results["improved"] is False
@@ -86,6 +106,41 @@ def test_a_worse_result_leaves_the_original(tmp_path, tmp_path_factory, job, qui
     assert "no better" in capsys.readouterr().out
     assert open_model("enhancer", tmp_path).card == open_model("enhancer", "default").card
     Pipeline(tmp_path, None).warm_up()
+
+
+def test_the_check_uses_only_images_that_the_detector_was_not_trained_on(tmp_path, job):
+    card = open_model("detector", "default").card
+    with_val = load_splits([job[3]], card)
+    assert (len(with_val.training), len(with_val.unseen)) == (10, 10)
+    # Its `val` is its `train`.
+    data = write_yolo(tmp_path / "reef", 10, (160, 90))
+    assert len(load_splits([data], card).unseen) == 2
+    splits = load_splits([data], replace(card, training=[{"data": ["reef: 10 train images"]}]))
+    assert (len(splits.training), len(splits.unseen), len(splits.seen)) == (8, 0, 2)
+
+
+def test_a_gain_on_too_few_images_is_not_kept_and_other_footage_is_another_job(
+    tmp_path, job, weak_enhancer, quick_fit, capsys
+):
+    footage, out = shutil.copytree(job[1], tmp_path / "site"), tmp_path / "out"
+    few = (
+        "adapt",
+        footage,
+        "--data",
+        write_yolo(tmp_path / "few", 10),
+        "--out",
+        out,
+        *weak_enhancer,
+    )
+    assert uw(*few) == 0
+    results = json.loads((out / "adaptation.json").read_bytes())
+    assert results["gain"]["difference"] > 0
+    assert results["improved"] is False
+    assert "needs 8 labelled images" in capsys.readouterr().out
+    assert open_model("enhancer", out).card == open_model("enhancer", weak_enhancer[1]).card
+    cv2.imwrite(str(footage / "3.png"), cv2.imread(str(footage / "3.png"))[::-1])
+    assert uw(*few) == 1
+    assert "other footage" in capsys.readouterr().err
 
 
 def test_what_cannot_work_is_refused_before_training(tmp_path, job, capsys):

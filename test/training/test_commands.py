@@ -8,7 +8,7 @@ import pytest
 import torch
 from support.boxes import share_found
 from support.commands import uw
-from support.datasets import write_pairs, write_yolo
+from support.datasets import write_footage, write_pairs, write_yolo
 from torch import nn
 
 from uw_perception import Pipeline
@@ -17,11 +17,12 @@ from uw_perception.errors import InputError
 from uw_perception.runtime.models import open_model
 from uw_perception.training import loop
 from uw_perception.training.checkpoint import CHECKPOINT_NAME
+from uw_perception.training.job import Job
 
 CPU = torch.device("cpu")
 
 
-def fit(folder, stop_at=None, recipe="a", scale=1.0):
+def fit(folder, stop_at=None, recipe="a", scale=1.0, rate=1e-2):
     torch.manual_seed(0)
     net = loop.place(
         nn.Sequential(nn.Conv2d(3, 32, 3), nn.BatchNorm2d(32), nn.Conv2d(32, 32, 3)), CPU
@@ -33,14 +34,14 @@ def fit(folder, stop_at=None, recipe="a", scale=1.0):
         loss = net(torch.from_numpy(rng.random((2, 3, 8, 8), np.float32)) + torch.rand(1)).square()
         return loop.Step({"loss": scale * loss.mean()}, {})
 
-    schedule = loop.Schedule(1e-2, steps=8)
-    return loop.train(net, step_loss, schedule, folder, {"data": recipe})[0].state_dict()
+    schedule = loop.Schedule(rate, steps=8)
+    return loop.train(net, step_loss, schedule, folder, Job({"data": recipe}))[0].state_dict()
 
 
 def test_a_stopped_run_goes_on_to_the_same_weights(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         fit(tmp_path / "stopped", stop_at=3)
-    with pytest.raises(InputError, match=r"other settings \(data\)"):
+    with pytest.raises(InputError, match=r"another job, with data a, not b"):
         fit(tmp_path / "stopped", recipe="b")
     # Step 3 would stop it again, had it started over.
     resumed = fit(tmp_path / "stopped", stop_at=3)
@@ -50,6 +51,7 @@ def test_a_stopped_run_goes_on_to_the_same_weights(tmp_path):
 def test_divergence_and_a_damaged_checkpoint_are_named(tmp_path):
     with pytest.raises(InputError, match="diverged"):
         fit(tmp_path, scale=float("nan"))
+    assert all(value.isfinite().all() for value in fit(tmp_path, rate=1e-3).values())
     (tmp_path / CHECKPOINT_NAME).write_bytes(b"cut")
     with pytest.raises(InputError, match="damaged"):
         fit(tmp_path)
@@ -59,14 +61,20 @@ def test_an_enhancer_learns_from_pairs_and_a_frozen_detector(tmp_path):
     pairs, labelled = write_pairs(tmp_path / "pairs"), write_yolo(tmp_path / "labelled")
     raw, reference = next(read_pairs(pairs, "train"))
     errors = []
+    lamp_lit = write_footage(tmp_path / "deep")
     for steps in (1, 80):
         out = tmp_path / str(steps)
         assert uw("train", "enhancer", "--pairs", pairs, "--data", labelled, "--out", out,
-                  "--steps", steps, "--batch-size", 8) == 0  # fmt: skip
+                  "--lamp-lit", lamp_lit,
+                  "--steps", steps, "--batch-size", 10) == 0  # fmt: skip
         errors.append(cv2.absdiff(Pipeline(out, None).process(raw).enhanced_bgr, reference).mean())
     assert errors[1] < 0.7 * errors[0]
     (record,) = open_model("enhancer", out).card.training
-    assert record["data"] == ["pairs: 3 train pairs", "labelled: 3 labelled train images"]
+    assert record["data"] == [
+        "pairs: 3 train pairs",
+        "deep: 16 lamp-lit frames",
+        "labelled: 3 labelled train images",
+    ]
 
 
 def test_a_detector_is_fine_tuned_with_a_new_class_and_keeps_the_old(tmp_path, camera):
@@ -80,6 +88,18 @@ def test_a_detector_is_fine_tuned_with_a_new_class_and_keeps_the_old(tmp_path, c
     assert "echinus" in tuned.process(camera.view(0).image_bgr).detections.labels
     assert "simulated camera" in tuned.detector.card.training[-1]["data"][-1]
     assert not tuned.detector.card.scores
+
+
+def test_classes_are_chosen_and_ordered_by_name(tmp_path, capsys):
+    job = ("train", "detector", "--data", write_yolo(tmp_path / "set"), "--init", "default",
+           "--background", write_footage(tmp_path / "pool", 1), "--out", tmp_path / "out",
+           "--steps", 1, "--batch-size", 2)  # fmt: skip
+    assert uw(*job, "--classes", "starfish,urchin") == 1
+    assert "--classes has urchin" in capsys.readouterr().err
+    assert uw(*job, "--classes", "starfish,echinus") == 0
+    card = open_model("detector", tmp_path / "out").card
+    assert card.classes == ["starfish", "echinus"]
+    assert card.training[-1]["data"][-1] == "pool: 1 background images"
 
 
 def test_training_leaves_a_model_folder_alone(tmp_path, capsys):

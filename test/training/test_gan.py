@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from known_water import errors_percent
 from support.commands import ROOT, uw
 from support.datasets import write_footage, write_pairs, write_yolo
+from support.known_water import errors_percent
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from uw_perception import Pipeline
@@ -174,6 +174,7 @@ def test_two_processes_share_gradients_and_the_first_ones_checkpoint(tmp_path, s
         import pathlib, sys, torch
         from uw_perception.cli.main import run_command
         from uw_perception.training import distributed, loop
+        from uw_perception.training.job import Job
 
         rank = distributed.rank()
 
@@ -187,7 +188,8 @@ def test_two_processes_share_gradients_and_the_first_ones_checkpoint(tmp_path, s
                 seen.append(number)
                 return loop.Step({"pull": (net.bias - 1 - 2 * rank).square().sum()}, {})
 
-            loop.train(net, take_step, loop.Schedule(0.1, steps), pathlib.Path(str(rank)), {})
+            schedule = loop.Schedule(0.1, steps)
+            loop.train(net, take_step, schedule, pathlib.Path(str(rank)), Job({}))
             return seen[0], round(net.bias.item(), 1)
 
         fit(5)

@@ -23,6 +23,7 @@ from uw_perception.training.detector.mobile_maps import LEVELS
 from uw_perception.training.detector.scenes import Scene
 from uw_perception.training.detector.ssd import NETWORKS, Ssd, SsdConfig, SsdOutput
 from uw_perception.training.enhancer.correction import apply_correction
+from uw_perception.training.muon import Muon
 
 DEFAULTS = torch.tensor([[10.0, 10, 20, 20], [110, 10, 20, 20]])
 
@@ -143,3 +144,20 @@ def test_images_past_the_memory_allowance_come_back_whole_from_disk(monkeypatch)
     kept = [store.keep(image) for image in images]
     assert all(map(np.array_equal, kept, images))
     assert [each.flags.owndata for each in kept] == [True] + [False] * 6
+
+
+@pytest.mark.parametrize("shape", [(32, 96), (96, 32)])
+def test_muon_takes_the_steps_that_torchs_own_takes(shape):
+    torch.manual_seed(0)
+    ours, theirs = torch.ones(shape), torch.ones(shape)
+    settings = {"lr": 0.1, "weight_decay": 0.05}
+    optimisers = (
+        Muon([ours], settings),
+        torch.optim.Muon([theirs], **settings, adjust_lr_fn="match_rms_adamw"),
+    )
+    for gradient in torch.randn(3, *shape):
+        ours.grad, theirs.grad = gradient.clone(), gradient.clone()
+        for optimiser in optimisers:
+            optimiser.step()
+    # torch's is in bf16.
+    assert (ours - theirs).norm() < 0.03 * (theirs - 1).norm()

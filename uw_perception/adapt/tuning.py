@@ -1,6 +1,6 @@
 """Tunes the enhancer through the detector, on labelled images rendered into a site's water."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -21,6 +21,7 @@ from uw_perception.training.detector.scenes import Scene
 from uw_perception.training.distributed import rank
 from uw_perception.training.enhancer.net import EnhancerNet
 from uw_perception.training.enhancer.perceptor import enhance_crops, load_perceptor
+from uw_perception.training.job import Job
 from uw_perception.training.model_files import load_as
 from uw_perception.training.precision import fast_precision
 from uw_perception.training.run import Run
@@ -35,10 +36,13 @@ DETECTOR_RATE_SHARE = 0.15
 
 @dataclass(frozen=True)
 class Tuning:
+    """The models to tune, and what the card and the checkpoint record of the data."""
+
     enhancer: Model
     detector: Model
     tunes_detector: bool
     data: Sequence[str]
+    checksums: Mapping[str, int]  # of the labelled images and the footage
 
 
 def tune(tuning: Tuning, site: Site, scenes: Sequence[Scene], run: Run, candidate: Path) -> None:
@@ -68,14 +72,12 @@ def tune(tuning: Tuning, site: Site, scenes: Sequence[Scene], run: Run, candidat
         }
         return loop.Step(losses, {"rendered": rendered, "enhanced": enhanced, "wanted": wanted})
 
-    identity = {
-        "data": tuning.data,
-        "tune_detector": tuning.tunes_detector,
-        "enhancer": tuning.enhancer.card.sha256,
-        "detector": tuning.detector.card.sha256,
-    }
+    job = Job(
+        {"data": tuning.data, "tune_detector": tuning.tunes_detector, **tuning.checksums},
+        {"enhancer": tuning.enhancer, "detector": tuning.detector},
+    )
     schedule = replace(run.schedule, rate_shares={"detector": DETECTOR_RATE_SHARE})
-    tuned, progress = loop.train(trained, take_step, schedule, run.out, identity)
+    tuned, progress = replace(run, schedule=schedule).train(trained, take_step, job)
     record = (tuning.data, progress)
     replace(run, out=candidate).finish(tuned["enhancer"], tuning.enhancer.card, *record)
     if tuning.tunes_detector and not rank():

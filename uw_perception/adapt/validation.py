@@ -10,6 +10,7 @@ from typing import Any
 from uw_perception.common.arrays import Pixels
 from uw_perception.common.files import write_atomically
 from uw_perception.detect.drawing import draw_detections
+from uw_perception.evaluation.bootstrap import MIN_GROUPS
 from uw_perception.evaluation.detection.matching import Matcher, Truth
 from uw_perception.evaluation.detection.pictures import ap50_gain, score_pictures
 from uw_perception.evaluation.evaluate import REPORT_NAME
@@ -31,6 +32,14 @@ class HeldBack:
     rendered: Sequence[tuple[Pixels, Truth]]
     scene_ids: Sequence[int]  # one labelled image may be rendered several times
     footage_bgr: Sequence[Pixels]
+    unseen_count: int  # of the labelled images, those that the detector was not trained on
+
+
+def too_few_unseen(count: int) -> str:
+    return (
+        f"The check needs {MIN_GROUPS} labelled images that the detector was not trained on, and "
+        f"--data has {count}, so the original is kept. Give --data a larger 'val' split."
+    )
 
 
 def check(pipelines: Mapping[str, Pipeline], held: HeldBack, footage: str) -> dict[str, Any]:
@@ -48,11 +57,15 @@ def check(pipelines: Mapping[str, Pipeline], held: HeldBack, footage: str) -> di
         table[name] = {key: None if math.isnan(v) else round(v, 1) for key, v in row.items()}
     gain |= {key: None for key in ("low", "high") if math.isnan(gain[key])}
     # A gain within the noise is no reason to fly a changed model.
-    improved = (gain["difference"] if gain["low"] is None else gain["low"]) > 0
+    improved = held.unseen_count >= MIN_GROUPS and gain["low"] > 0
+    if held.unseen_count < MIN_GROUPS:
+        finding = too_few_unseen(held.unseen_count)
+    elif improved:
+        finding = "The tuned model is better on the held-back check, and is kept."
+    else:
+        finding = "The tuned model is no better on the held-back check, so the original is kept."
     verdict = [
-        "The tuned model is better on the held-back check, and is kept."
-        if improved
-        else "The tuned model is no better on the held-back check, so the original is kept.",
+        finding,
         f"AP50 went from {table['before']['AP50']} to {table['after']['AP50']}, a change of "
         f"{describe_interval(gain, 1)}.",
         "The check uses rendered images. For the real gain, label a few frames and run uw eval.",

@@ -35,7 +35,10 @@ def run(arguments: argparse.Namespace) -> None:
     from uw_perception.evaluation.evaluate import REPORT_NAME
 
     request = Adaptation(a.footage, a.topic, a.data, a.enhancer, a.detector, a.tune_detector)
-    if results := adapt(request, make_run(a)):
+    training = make_run(a)
+    with training.claim_folder():
+        results = adapt(request, training)
+    if results:
         detector = f" detector:={a.out / 'detector'}" if a.tune_detector else ""
         print(*results["verdict"], sep="\n")
         print(f"Launch with enhancer:={a.out}{detector}. The report: {a.out / REPORT_NAME}")

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -56,6 +57,8 @@ def _add_enhancer(parser: argparse.ArgumentParser) -> None:
     add("--data", type=Path, nargs="+", default=[], help="labelled sets for the detector to score")
     add("--detector", default="default", help="the frozen detector (%(default)s)")
     add("--in-air", type=Path, nargs="+", default=[], help="folders of pictures to leave alone")
+    add("--lamp-lit", nargs="+", default=[], metavar="FOOTAGE",
+        help="a seabed under the vehicle's lamps, to be evened out; needs no references")
     add("--init", help="an enhancer to start from")
     add_training_options(parser, DEFAULT_MINUTES, batch_size=32, learning_rate=2e-3)
 
@@ -135,16 +138,21 @@ def run(arguments: argparse.Namespace) -> None:
     a = arguments
     if a.kind == "detector":
         views = (a.enhancer, a.sim_frames, a.network, a.same_water, a.background, a.classes)
-        train_detector(DetectorRecipe(a.data, a.crop, a.init, *views), make_run(a))
+        train = partial(train_detector, DetectorRecipe(a.data, a.crop, a.init, *views))
     elif a.kind == "enhancer":
-        train_enhancer(EnhancerRecipe(a.pairs, a.data, a.detector, a.in_air, a.init), make_run(a))
+        recipe = EnhancerRecipe(a.pairs, a.data, a.detector, a.in_air, a.lamp_lit, a.init)
+        train = partial(train_enhancer, recipe)
     elif a.kind == "waternet":
-        train_waternet(a.pairs, a.size, a.init, make_run(a))
+        train = partial(train_waternet, a.pairs, a.size, a.init)
     else:
         config = read_config(a.config)
         a.batch_size = a.batch_size or config.batch_size
         a.learning_rate = a.learning_rate or config.learning_rate
-        recipe = GanRecipe(config, a.in_air, a.footage, a.topic, a.detector, a.depth_unit)
-        train_gan(recipe, make_run(a))
+        train = partial(
+            train_gan, GanRecipe(config, a.in_air, a.footage, a.topic, a.detector, a.depth_unit)
+        )
+    training = make_run(a)
+    with training.claim_folder():
+        train(training)
     if not rank():
         print(f"Wrote the {'detector' if a.kind == 'detector' else 'enhancer'} to {a.out}")

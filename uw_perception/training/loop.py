@@ -5,9 +5,9 @@ import logging
 import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -18,6 +18,7 @@ from uw_perception.common.signals import stop_requests
 from uw_perception.errors import InputError
 from uw_perception.training.checkpoint import Checkpoint, Progress
 from uw_perception.training.distributed import ProcessGroup, rank
+from uw_perception.training.job import Job
 from uw_perception.training.optimiser import Optimiser
 from uw_perception.training.tensorboard_log import TensorBoardLog
 
@@ -70,17 +71,14 @@ def place(net: Net, device: torch.device) -> Net:
 
 
 def train(
-    net: Net, take_step: TakeStep, schedule: Schedule, folder: Path, recipe: Mapping[str, Any]
+    net: Net, take_step: TakeStep, schedule: Schedule, folder: Path, job: Job
 ) -> tuple[Net, Progress]:
-    """Train a placed `net`, or go on from the checkpoint in `folder`; returns the averaged weights.
-
-    `recipe` holds what must be the same for a checkpoint to be continued.
-    """
+    """Train a placed `net`, or go on from `folder`'s checkpoint; gives the averaged weights."""
+    options = {"learning_rate": schedule.learning_rate, "seed": schedule.seed}
+    job = replace(job, settings={**job.settings, **options})
     average = copy.deepcopy(net).eval()
     optimiser = Optimiser(net, schedule.adam_betas, schedule.rate_shares)
-    checkpoint = Checkpoint(
-        folder, recipe, {"net": net, "average": average, "optimiser": optimiser}
-    )
+    checkpoint = Checkpoint(folder, job, {"net": net, "average": average, "optimiser": optimiser})
     with ExitStack() as stack:
         group = ProcessGroup(next(net.parameters()).device)
         stop = stack.enter_context(stop_requests())
@@ -111,6 +109,7 @@ def train(
                 [not sound, stop.is_set(), time.monotonic() - started_s]
             )
             if diverged:
+                checkpoint.allow_change("learning_rate")
                 raise InputError(
                     f"Training diverged at step {progress.steps}; the last checkpoint is kept. "
                     "Run again with a lower --learning-rate."

@@ -16,6 +16,7 @@ from uw_perception.errors import InputError
 from uw_perception.frames.images import list_images, read_image_bgr
 from uw_perception.frames.sampling import sample_footage
 from uw_perception.training.image_store import keep_image
+from uw_perception.training.job import checksum
 
 MAX_BACKGROUND_FRAMES = 500
 
@@ -94,3 +95,11 @@ def load_background(location: Path, class_count: int, input_wh: Sequence[int]) -
         else sample_footage(str(location), None, MAX_BACKGROUND_FRAMES, scale)
     )
     return [Scene.background(keep_image(image_bgr), class_count) for image_bgr in images_bgr]
+
+
+def checksums(scenes: Sequence[Scene]) -> dict[str, int]:
+    """For a job's settings."""
+    labels = (
+        part for s in scenes for part in (s.boxes_xyxy, s.class_ids, s.unlabelled, s.ignored_xyxy)
+    )
+    return {"images": checksum(scene.image_bgr for scene in scenes), "labels": checksum(labels)}

@@ -11,16 +11,17 @@ from uw_perception.datasets.labels import merge_classes
 from uw_perception.datasets.reading import Dataset, read_dataset
 from uw_perception.errors import InputError
 from uw_perception.pipeline import Pipeline
-from uw_perception.runtime.models import Card, open_model
+from uw_perception.runtime.models import Card, Model, open_model
 from uw_perception.training import loop
 from uw_perception.training.detector.crops import to_batch, to_targets
 from uw_perception.training.detector.losses import detector_loss
 from uw_perception.training.detector.mobile_maps import MobileMaps
 from uw_perception.training.detector.quantization import CALIBRATION_FRAMES
-from uw_perception.training.detector.scenes import load_background, load_scenes
+from uw_perception.training.detector.scenes import checksums, load_background, load_scenes
 from uw_perception.training.detector.simulated_scenes import simulate_scenes, simulate_structures
 from uw_perception.training.detector.ssd import NETWORKS, Ssd
 from uw_perception.training.detector.views import ViewSampler
+from uw_perception.training.job import Job
 from uw_perception.training.model_files import load_as
 from uw_perception.training.precision import fast_precision
 from uw_perception.training.run import Run
@@ -30,6 +31,8 @@ STRUCTURES_PER_SIM_FRAME = 8
 
 @dataclass(frozen=True)
 class DetectorRecipe:
+    """The data, models and augmentation that `uw train detector` is given."""
+
     data: Sequence[Path]
     crop_px: int = 256
     init: str | None = None
@@ -42,19 +45,17 @@ class DetectorRecipe:
 
 
 def train_detector(recipe: DetectorRecipe, run: Run) -> None:
-    run.begin()
     datasets = [read_dataset(location, "train") for location in recipe.data]
     classes = _choose_classes(recipe.classes, datasets)
-    net, card = _starting_point(recipe, classes)
+    start = open_model("detector", recipe.init) if recipe.init else None
+    net, card = _starting_point(start, recipe.network, classes)
     net = loop.place(net, run.device)
 
     scenes = [load_scenes(dataset, classes, card.input_wh) for dataset in datasets]
     data = [f"{dataset.root.name}: {len(dataset.images)} train images" for dataset in datasets]
     for location in recipe.background:
         scenes.append(load_background(location, len(classes), card.input_wh))
-        data.append(
-            f"{'/'.join(location.resolve().parts[-2:])}: {len(scenes[-1])} background images"
-        )
+        data.append(f"{location.resolve().name}: {len(scenes[-1])} background images")
     if recipe.sim_frames:
         scenes.append(simulate_scenes(recipe.sim_frames, classes, card.input_wh))
         scenes.append(
@@ -74,12 +75,20 @@ def train_detector(recipe: DetectorRecipe, run: Run) -> None:
         loss = detector_loss(net.config, output, to_targets(crops, run.device))
         return loop.Step({"detection": loss}, {"crops": images[: loop.SAMPLE_COUNT] / 255})
 
-    identity = {"classes": classes, "data": data, "network": card.network, **card.sha256}
+    settings = {
+        "classes": classes,
+        "data": data,
+        "network": card.network,
+        "crop": recipe.crop_px,
+        "same_water": recipe.same_water,
+        **checksums([scene for each in scenes for scene in each]),
+    }
     with Pipeline(recipe.enhancer, None, "cpu") as enhancer:
         # The other enhancers take longer over one frame than the detector over a batch.
         new_waters = not (enhancer.redraws or recipe.same_water)
         sampler = ViewSampler(scenes, recipe.crop_px, card.input_wh, enhancer, new_waters)
-        trained, progress = loop.train(net, take_step, run.schedule, run.out, identity)
+        models = {"init": start, "enhancer": _enhancer_of(enhancer, recipe.enhancer)}
+        trained, progress = run.train(net, take_step, Job(settings, models))
         calibration_bgr = sampler.whole_frames(min(CALIBRATION_FRAMES, sum(map(len, scenes))))
     card = replace(card, trained_on=recipe.enhancer if enhancer.enhancer else "none")
     run.finish(trained, card, data, progress, calibration_bgr)
@@ -94,9 +103,16 @@ def _choose_classes(wanted: Sequence[str], datasets: Sequence[Dataset]) -> tuple
     return merge_classes([wanted]) or labelled
 
 
-def _starting_point(recipe: DetectorRecipe, classes: Sequence[str]) -> tuple[Ssd, Card]:
-    if recipe.init is None:
-        config, input_wh = NETWORKS[recipe.network]
+def _enhancer_of(pipeline: Pipeline, name: str | None) -> Model | str | None:
+    """A network goes by its weights, and a classical method by its name."""
+    if pipeline.enhancer is None or isinstance(pipeline.enhancer, Model):
+        return pipeline.enhancer
+    return name
+
+
+def _starting_point(start: Model | None, name: str, classes: Sequence[str]) -> tuple[Ssd, Card]:
+    if start is None:
+        config, input_wh = NETWORKS[name]
         try:
             net = Ssd(len(classes), config, pretrained=True)
         except OSError as error:
@@ -107,9 +123,8 @@ def _starting_point(recipe: DetectorRecipe, classes: Sequence[str]) -> tuple[Ssd
         network = {"architecture": "ssd", "class_count": len(classes), **asdict(config)}
         return net, Card("detector", network, input_wh, list(classes))
 
-    start = open_model("detector", recipe.init)
     network = {**start.card.network, "class_count": len(classes)}
-    card = replace(start.card, network=network, classes=list(classes))
+    card = replace(start.card, network=network, classes=list(classes), min_scores={})
     return with_classes(load_as(Ssd, start), start.card.classes, classes), card
 
 

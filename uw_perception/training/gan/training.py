@@ -15,10 +15,12 @@ from uw_perception.frames.images import shrink_to
 from uw_perception.frames.sampling import sample_footage
 from uw_perception.runtime.models import MAX_REDRAWN_SIDE_PX, Card, open_model
 from uw_perception.training import distributed, loop
+from uw_perception.training.detector.scenes import checksums
 from uw_perception.training.enhancer.perceptor import load_perceptor
 from uw_perception.training.gan.config import GanConfig
 from uw_perception.training.gan.cycle import Cycle, describe_networks
 from uw_perception.training.gan.views import BatchSampler, load_in_air, stored_side_px
+from uw_perception.training.job import Job, checksum
 from uw_perception.training.run import Run
 
 WATER_FOLDER = "water"
@@ -38,10 +40,9 @@ class GanRecipe:
 
 
 def train_gan(recipe: GanRecipe, run: Run) -> None:
-    run.begin()
     config = recipe.config
     datasets = [open_rgbd(location, "train", recipe.depth_unit) for location in recipe.in_air]
-    perceptor, classes, judged_by = None, [], {}
+    detector, perceptor, classes = None, None, []
     if config.perceptor != "none":
         if not (recipe.detector and any(dataset.classes for dataset in datasets)):
             raise InputError(
@@ -50,7 +51,6 @@ def train_gan(recipe: GanRecipe, run: Run) -> None:
             )
         detector = open_model("detector", recipe.detector)
         perceptor, classes = load_perceptor(detector, run.device), detector.card.classes
-        judged_by = detector.card.sha256
         if unlabelled := [each.root for each in datasets if not each.classes]:
             raise InputError(f"{unlabelled[0]} has no labels, which the perceptor needs.")
     in_air = [each for dataset in datasets for each in load_in_air(dataset, classes, config)]
@@ -79,8 +79,11 @@ def train_gan(recipe: GanRecipe, run: Run) -> None:
             schedule, steps=math.ceil(pictures / run.batch_size / distributed.size())
         )
     fixed = {k: v for k, v in asdict(config).items() if k not in ("epochs", "learning_rate")}
-    identity = {"data": data, **fixed, **judged_by}
-    trained, progress = loop.train(net, take_step, schedule, run.out, identity)
+    scenes, ranges_m = zip(*in_air, strict=True)
+    content = checksums(scenes) | {"footage": checksum(water)}
+    content["images"] ^= checksum(ranges_m)
+    job = Job({"data": data, **fixed, **content}, {"detector": detector})
+    trained, progress = replace(run, schedule=schedule).train(net, take_step, job)
 
     synthesiser, enhancer = describe_networks(config)
     side_px = THUMBNAIL_SIDE if config.enhancer == "correction" else stored_side_px(config)

@@ -17,6 +17,7 @@ from uw_perception.runtime.models import Card, open_model
 from uw_perception.training import loop
 from uw_perception.training.detector.crops import to_batch
 from uw_perception.training.enhancer.pair_views import load_pairs
+from uw_perception.training.job import Job, checksum
 from uw_perception.training.model_files import load_as
 from uw_perception.training.precision import fast_precision
 from uw_perception.training.run import Run
@@ -44,10 +45,8 @@ def load_judge() -> tuple[nn.Module, str]:
 
 
 def train_waternet(roots: Sequence[Path], side_px: int, init: str | None, run: Run) -> None:
-    run.begin()
     net, card = WaterNet(), Card("enhancer", {"architecture": "waternet"}, LIMIT_WH)
-    if init:
-        start = open_model("enhancer", init)
+    if start := open_model("enhancer", init) if init else None:
         net, card = load_as(WaterNet, start), start.card
     net = loop.place(net, run.device)
     data: list[str] = []
@@ -88,6 +87,6 @@ def train_waternet(roots: Sequence[Path], side_px: int, init: str | None, run: R
             losses, {"raw": inputs[:, :3], "enhanced": enhanced, "reference": reference}
         )
 
-    identity = {"data": data, "side_px": side_px, **card.sha256}
-    trained, progress = loop.train(net, take_step, run.schedule, run.out, identity)
+    job = Job({"data": data, "side_px": side_px, "images": checksum(stacks)}, {"init": start})
+    trained, progress = run.train(net, take_step, job)
     run.finish(trained, card, data, progress)

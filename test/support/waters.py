@@ -1,26 +1,18 @@
-"""Test waters, and a dataset degraded into them. No training code may use this renderer.
+"""Test waters. No training code may use this renderer.
 
 It works in linear light, with one range for the direct signal and the veil but separate
-coefficients (D. Akkaynak and T. Treibitz, CVPR 2018), then adds a camera: shot noise, gamma and
-JPEG. Training's waters are affine maps of 8-bit levels.
+coefficients (D. Akkaynak and T. Treibitz, CVPR 2018), then adds a camera: shot noise and
+gamma. Training's waters are affine maps of 8-bit levels.
 """
 
-import argparse
-import shutil
-import zlib
-from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from uw_perception.common.arrays import Floats, Pixels
-from uw_perception.frames.images import list_images, read_image_bgr
 
 GAMMA = 2.2
-JPEG_QUALITY = 92
-FOOTAGE_STRIDE = 7
 
 
 class Water(NamedTuple):
@@ -62,36 +54,3 @@ def degrade(image_bgr: Pixels, water: Water, rng: np.random.Generator) -> Pixels
     light += np.sqrt(light / water.electrons) * rng.standard_normal(light.shape, np.float32)
     degraded_bgr: Pixels = np.rint(255 * light.clip(0, 1) ** (1 / GAMMA)).astype(np.uint8)
     return degraded_bgr
-
-
-def degrade_folder(paths: Sequence[Path], name: str, out: Path) -> None:
-    out.mkdir(parents=True, exist_ok=True)
-    for path in paths:
-        rng = np.random.default_rng(zlib.crc32(f"{name}/{path.name}".encode()))
-        image_bgr = degrade(read_image_bgr(path), WATERS[name], rng)
-        cv2.imwrite(
-            str(out / f"{path.stem}.jpg"), image_bgr, (cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY)
-        )
-
-
-def degrade_dataset(source: Path, name: str, out: Path) -> Path:
-    """A YOLO dataset's `val` in that water, and some of `train` as unlabelled `footage`."""
-    root = out / f"{source.resolve().name}_{name}"
-    if not (root / "data.yaml").exists():
-        degrade_folder(list_images(source / "images" / "val"), name, root / "images" / "val")
-        footage = list_images(source / "images" / "train")[::FOOTAGE_STRIDE]
-        degrade_folder(footage, name, root / "footage")
-        (root / "labels" / "val").mkdir(parents=True, exist_ok=True)
-        for path in (source / "labels" / "val").glob("*.txt"):
-            shutil.copyfile(path, root / "labels" / "val" / path.name)
-        shutil.copyfile(source / "data.yaml", root / "data.yaml")
-    return root
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="a YOLO dataset with images/val and labels/val")
-    parser.add_argument("--out", type=Path, default=Path("runs/waters"))
-    a = parser.parse_args()
-    for each in WATERS:
-        print(degrade_dataset(a.data, each, a.out))
