@@ -26,12 +26,14 @@ def run(arguments: argparse.Namespace) -> None:
     from uw_perception.common.output_folder import OutputFolder
     from uw_perception.datasets import synthesis
     from uw_perception.datasets.rgbd import open_rgbd
+    from uw_perception.datasets.splits import ONLY_VAL
 
     a = arguments
     splits = {"train": open_rgbd(a.in_air, "train", a.depth_unit)}
     if splits["train"].classes:
         with suppress(InputError):
-            if (val := open_rgbd(a.in_air, "val", a.depth_unit)).images != splits["train"].images:
+            val = open_rgbd(a.in_air, ONLY_VAL, a.depth_unit)
+            if val.images != splits["train"].images:
                 splits["val"] = val
     names = synthesis.DATASET_NAMES if splits["train"].classes else synthesis.PAIRS_NAMES
     unlisted = synthesis.unlisted_files(a.out, splits["train"])

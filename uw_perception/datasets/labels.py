@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
+from xml.etree import ElementTree
 
 import numpy as np
 
@@ -90,6 +91,35 @@ def annotate(
     return Annotation(
         origin, tuple(kept), measured_wh if measured_wh and all(measured_wh) else None
     )
+
+
+def bounds_xyxy(points_xy: Sequence[float]) -> tuple[float, ...]:
+    """The box around x1, y1, x2, y2, ...; it has no area if there are none."""
+    xs, ys = points_xy[::2] or [0], points_xy[1::2] or [0]
+    return (min(xs), min(ys), max(xs), max(ys))
+
+
+def rotated_xyxy(
+    corners_xyxy: Sequence[float], degrees: float, *, ellipse: bool = False
+) -> tuple[float, ...]:
+    """The upright box around one that is turned about its centre, or around its ellipse."""
+    x1, y1, x2, y2 = corners_xyxy
+    if not degrees:
+        return (x1, y1, x2, y2)
+    cos, sin = (abs(f(math.radians(degrees))) / 2 for f in (math.cos, math.sin))
+    width, height = x2 - x1, y2 - y1
+    reaches = ((width * cos, height * sin), (width * sin, height * cos))
+    dx, dy = (math.hypot(*pair) if ellipse else sum(pair) for pair in reaches)
+    x, y = (x1 + x2) / 2, (y1 + y2) / 2
+    return (x - dx, y - dy, x + dx, y + dy)
+
+
+def read_xml(path: Path) -> ElementTree.Element:
+    """With its tags in lower case."""
+    document = ElementTree.fromstring(path.read_bytes().strip())
+    for element in document.iter():
+        element.tag = element.tag.lower()
+    return document
 
 
 def read_text(path: Path) -> str:

@@ -4,17 +4,28 @@ import bisect
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from pathlib import PureWindowsPath
+from pathlib import Path, PureWindowsPath
 from typing import Generic, TypeVar
 
 from uw_perception.errors import InputError
-from uw_perception.frames.images import IMAGE_SUFFIXES
+from uw_perception.frames.images import IMAGE_SUFFIXES, list_images
 
 # These folders say what a file is, not which frame it is of.
 ROLE_FOLDERS = {"images", "labels", "annotations", "jpegimages", "raw", "reference", ".."}
+# These hold images that are named like the pictures, but are maps of them.
+MAP_FOLDER = re.compile(r"depth|disparity|masks?|segmentation(class|object)\w*", re.IGNORECASE)
 STAMP_TOLERANCE_NS = 1_000_000
 
 Item = TypeVar("Item")
+
+
+def list_pictures(root: Path) -> list[Path]:
+    """The images below `root`, less its depth maps and masks."""
+    return [
+        path
+        for path in list_images(root)
+        if not any(map(MAP_FOLDER.fullmatch, path.relative_to(root).parts[:-1]))
+    ]
 
 
 def name_of(file_name: str) -> str:
@@ -44,6 +55,8 @@ def match_names(names: Collection[str], frames: Iterable[str]) -> dict[str, str]
             fits = [
                 f for f, whole in by_stem[parts[-1]] if whole[-len(parts[tail]) :] == parts[tail]
             ]
+            if len(fits) > 1:
+                fits = [f for f in fits if not any(map(MAP_FOLDER.fullmatch, _parts(f)))] or fits
             if len(fits) > 1:
                 raise InputError(
                     f"'{name}' could belong to {fits[0]} or to {fits[1]}; put it in a folder "

@@ -10,16 +10,16 @@ from typing import NamedTuple
 from tqdm import tqdm
 
 from uw_perception.common.arrays import Floats, Pixels
-from uw_perception.datasets import yolo
 from uw_perception.datasets.depth import guess_range_m, read_range_m
 from uw_perception.datasets.labels import Annotation
-from uw_perception.datasets.names import match_names
+from uw_perception.datasets.names import list_pictures, match_names
 from uw_perception.datasets.pairs import refuse_if_any
-from uw_perception.datasets.reading import DEPTH_FOLDERS, list_pictures, read_dataset
+from uw_perception.datasets.reading import is_dataset, read_dataset
 from uw_perception.errors import FrameError, InputError
-from uw_perception.frames.images import list_files, list_images, read_image_bgr
+from uw_perception.frames.images import list_images, read_image_bgr
 
 log = logging.getLogger(__name__)
+DEPTH_FOLDERS = ("depth", "disparity")
 
 
 class Rgbd(NamedTuple):
@@ -62,20 +62,13 @@ class RgbdSet:
         refuse_if_any(faults, f"Some of {self.root} cannot be used")
 
 
-def _has_label_files(root: Path) -> bool:
-    """VOC or COCO, as against a camera's calibration."""
-    marks = (b"<annotation", b'"annotations"')
-    contents = (path.read_bytes() for path in list_files(root, {".xml", ".json"}))
-    return any(mark in content for content in contents for mark in marks)
-
-
 def open_rgbd(location: Path, split: str, depth_unit: str | None = None) -> RgbdSet:
     """A labelled dataset or a folder of pictures. Maps go in its `depth` or `disparity` folder."""
     if not location.exists():
         raise InputError(f"{location} does not exist.")
     root, classes = location.resolve(), tuple[str, ...]()
     images: tuple[tuple[Path, Annotation | None], ...]
-    if location.is_file() or yolo.find_description(location) or _has_label_files(root):
+    if location.is_file() or is_dataset(location):
         dataset = read_dataset(location, split)
         root, classes, images = dataset.root, dataset.classes, dataset.images
     else:

@@ -5,7 +5,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from xml.etree import ElementTree
 
-from uw_perception.datasets.labels import Annotation, Box, Labels, annotate, classes_in
+from uw_perception.datasets.labels import (
+    Annotation,
+    Box,
+    Labels,
+    annotate,
+    classes_in,
+    read_xml,
+    rotated_xyxy,
+)
 
 log = logging.getLogger(__name__)
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
@@ -23,9 +31,7 @@ def read_voc(root: Path, files: Sequence[Path]) -> Labels:
 
 
 def _read_file(path: Path) -> Annotation:
-    document = ElementTree.fromstring(path.read_bytes().strip())
-    for element in document.iter():
-        element.tag = element.tag.lower()
+    document = read_xml(path)
     if document.tag != "annotation":
         raise ValueError("it has no <annotation>")
     boxes = []
@@ -34,7 +40,10 @@ def _read_file(path: Path) -> Annotation:
         corners = [item.findtext(f"bndbox/{corner}", "").strip() for corner in CORNERS]
         if label and all(corners):
             difficult = item.findtext("difficult", "").strip().lower() in ("1", "true")
-            boxes.append(Box(label, tuple(map(float, corners)), difficult))
+            # CVAT writes a turned box upright, with its angle beside it.
+            degrees = item.findtext("attributes/attribute[name='rotation']/value") or 0
+            corners_xyxy = [float(corner.replace(",", ".")) for corner in corners]
+            boxes.append(Box(label, rotated_xyxy(corners_xyxy, float(degrees)), difficult))
         else:
             log.warning("%s: skipped an object that has no name or no box.", path)
     width, height = (document.findtext(f"size/{s}", "").strip() or 0 for s in ("width", "height"))

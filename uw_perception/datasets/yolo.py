@@ -1,34 +1,54 @@
 """The YOLO layout: `data.yaml`, `images/` and `labels/`."""
 
 import logging
-from collections.abc import Sequence
-from functools import cache
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import yaml
 
-from uw_perception.datasets.labels import Annotation, Box, Labels, annotate, read_text
+from uw_perception.datasets.labels import Annotation, Labels, read_text
+from uw_perception.datasets.names import list_pictures, name_of
+from uw_perception.datasets.splits import choose_splits, role_of
+from uw_perception.datasets.yolo_labels import Legend, read_label_file
 from uw_perception.errors import InputError
-from uw_perception.frames.images import list_images
+from uw_perception.frames.images import IMAGE_SUFFIXES
 
 log = logging.getLogger(__name__)
-# Labelling tools let a box overhang the image a little; pixel coordinates are far beyond this.
-MAX_FRACTION = 1.5
 DESCRIPTION_NAMES = ("data.yaml", "data.yml", "dataset.yaml")
+YAML_SUFFIXES = (".yaml", ".yml")
 CLASS_LIST_NAMES = ("classes.txt", "obj.names")
 # Text files that exporters put beside the labels.
-NOT_LABELS = ("classes.", "readme.", "license.", "train.", "val.", "valid.", "test.")
+NOT_LABELS = ("classes.txt", "labelmap.txt", "readme.", "license.")
+NOT_SPLITS = ("path", "names", "nc", "absent", "download", "kpt_shape", "flip_idx", "channels")
+MAX_CLASSES = 10_000
 
 
 def find_description(location: Path) -> Path | None:
-    if location.suffix.lower() in (".yaml", ".yml"):
+    """`data.yaml`, or the one YAML file of any name that lists classes."""
+    if location.suffix.lower() in YAML_SUFFIXES:
         return location
-    return next((location / n for n in DESCRIPTION_NAMES if (location / n).is_file()), None)
+    if usual := next((location / n for n in DESCRIPTION_NAMES if (location / n).is_file()), None):
+        return usual
+    found = [
+        path
+        for path in sorted(location.glob("[!.]*"))
+        if path.suffix.lower() in YAML_SUFFIXES
+        and re.search(rb"(?im)^(\xef\xbb\xbf)?(names|nc) *:", path.read_bytes())
+    ]
+    if len(found) > 1:
+        raise InputError(f"{location} describes several datasets; give one, such as {found[0]}.")
+    return found[0] if found else None
 
 
-def read_classes(description_path: Path) -> tuple[str, ...]:
-    return _class_names(_read_description(description_path)["names"], description_path)
+def read_legend(description_path: Path) -> Legend:
+    description = _read_description(description_path)
+    classes = _class_names(description["names"], description_path)
+    return Legend(classes, bool(description.get("kpt_shape")))
 
 
 def read_absent(description_path: Path) -> tuple[str, ...]:
@@ -40,15 +60,15 @@ def read_absent(description_path: Path) -> tuple[str, ...]:
     return tuple(filter(None, map(str.strip, names)))
 
 
-def classes_near(folder: Path, fallback: Sequence[str]) -> tuple[str, ...]:
+def legend_near(folder: Path, fallback: Sequence[str]) -> Legend:
     """The names for a folder of labels, from it or from the dataset above it."""
     for place in (folder, *list(folder.resolve().parents)[:2]):
         if description := find_description(place):
-            return read_classes(description)
+            return read_legend(description)
         for name in CLASS_LIST_NAMES:
             if (place / name).is_file():
-                if classes := _filled_lines(place / name):
-                    return classes
+                if classes := filled_lines(place / name):
+                    return Legend(classes)
                 raise InputError(f"{place / name} is empty; it must list a class on each line.")
     if not fallback:
         raise InputError(f"The YOLO labels in {folder} need a data.yaml that names the classes.")
@@ -56,42 +76,44 @@ def classes_near(folder: Path, fallback: Sequence[str]) -> tuple[str, ...]:
         "%s has no data.yaml or classes.txt, so its class numbers are read as the detector's: %s.",
         folder, ", ".join(fallback),
     )  # fmt: skip
-    return tuple(fallback)
+    return Legend(tuple(fallback))
 
 
-def read_yolo_labels(root: Path, files: Sequence[Path], classes: tuple[str, ...]) -> Labels:
-    by_name = {
-        path.relative_to(root).with_suffix("").as_posix(): _read_annotation(path, classes)
-        for path in files
-        if not path.name.lower().startswith(NOT_LABELS)
-    }
-    return Labels(classes, by_name)
+def is_image_list(path: Path) -> bool:
+    """Such as CVAT's `Validation.txt`. An empty file is one only if it has a split's name."""
+    lines = filled_lines(path)
+    return Path(lines[0]).suffix.lower() in IMAGE_SUFFIXES if lines else bool(role_of(path.stem))
+
+
+def _is_label_file(path: Path) -> bool:
+    return not (path.name.lower().startswith(NOT_LABELS) or is_image_list(path))
+
+
+def read_yolo_labels(root: Path, files: Sequence[Path], legend: Legend) -> Labels:
+    names = {path: path.relative_to(root).with_suffix("").as_posix() for path in files}
+    # Where there are `labels` folders, any other text is notes.
+    inside = [path for path in files if "labels" in names[path].lower().split("/")[:-1]]
+    chosen = filter(_is_label_file, inside or files)
+    return Labels(legend.classes, {names[path]: read_label_file(path, legend) for path in chosen})
 
 
 def read_split(description_path: Path, split: str) -> list[tuple[Path, Annotation]]:
     """By the layout's convention, an image with no label file has no objects."""
-    description = _read_description(description_path)
-    classes = _class_names(description["names"], description_path)
-    root, entries = description_path.resolve().parent, description.get(split)
-    if not entries:
-        raise InputError(f"{description_path} has no '{split}' entry.")
-
-    @cache
-    def folded(folder: Path) -> dict[str, Path]:
-        return {path.name.casefold(): path for path in folder.glob("*")}
-
-    def saved_as(path: Path) -> Path:
-        """Windows and macOS let a label's letter case differ from its image's."""
-        return path if path.exists() else folded(path.parent).get(path.name.casefold(), path)
-
+    description, legend = _read_description(description_path), read_legend(description_path)
+    root, base = description_path.resolve().parent, str(description.get("path") or "")
+    splits = dict(_list_splits(description, root, base))
+    if not (chosen := choose_splits(splits, split, description_path)):
+        raise InputError(f"{description_path} has no '{split}' entry that leads to images.")
+    entries = (entry for name in chosen for entry in splits[name])
+    images = list(dict.fromkeys(p for entry in entries for p in _list_entry(root, base, entry)))
+    files = _find_label_files(images, root)
     return [
-        (path, _read_annotation(saved_as(_label_path(path)), classes))
-        for entry in (entries if isinstance(entries, list) else [entries])
-        for path in _list_split(root, str(description.get("path") or ""), str(entry))
+        (path, read_label_file(files[path], legend) if path in files else Annotation(str(path), ()))
+        for path in images
     ]
 
 
-def _filled_lines(path: Path) -> tuple[str, ...]:
+def filled_lines(path: Path) -> tuple[str, ...]:
     return tuple(filter(None, map(str.strip, read_text(path).splitlines())))
 
 
@@ -104,7 +126,10 @@ def _read_description(path: Path) -> dict[str, Any]:
     except yaml.YAMLError as error:
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
     if isinstance(description, dict):
-        description = {key.lower(): value for key, value in description.items()}
+        description = {k.lower(): v for k, v in description.items() if v not in ("null", "~")}
+        count = str(description.get("nc"))
+        if not description.get("names") and count.isdecimal() and int(count) <= MAX_CLASSES:
+            description["names"] = [f"class_{index}" for index in range(int(count))]
         if description.get("names"):
             return description
     raise InputError(f"{path} has no 'names' entry that lists the classes.")
@@ -118,11 +143,30 @@ def _class_names(names: Any, path: Path) -> tuple[str, ...]:
     return tuple(name.strip() for name in names)
 
 
-def _list_split(root: Path, base: str, entry: str) -> list[Path]:
+def _list_splits(
+    description: dict[str, Any], root: Path, base: str
+) -> Iterator[tuple[str, list[str]]]:
+    """A key of any other name is a split too, if it leads to files."""
+    for key, value in description.items():
+        entries = [str(entry) for entry in (value if isinstance(value, list) else [value])]
+        if value and key not in NOT_SPLITS:
+            with suppress(InputError, OSError):
+                if role_of(key) or _list_entry(root, base, entries[0]):
+                    yield key, entries
+
+
+def _list_entry(root: Path, base: str, entry: str) -> list[Path]:
+    """A folder, an image, or a text file that lists images."""
     location = _locate(root, base, entry)
     if location.is_dir():
-        return list_images(location)
-    return [_locate(root, base, line) for line in _filled_lines(location)]
+        return list_pictures(location)
+    if location.suffix.lower() in IMAGE_SUFFIXES:
+        return [location]
+    beside = {n: Path(os.path.normpath(location.parent / n)) for n in filled_lines(location)}
+    return [
+        path if path.is_file() else _locate(root, base, line)
+        for line, path in beside.items()
+    ]
 
 
 def _locate(root: Path, base: str, entry: str) -> Path:
@@ -141,50 +185,50 @@ def _locate(root: Path, base: str, entry: str) -> Path:
     )
 
 
-def _label_path(image_path: Path) -> Path:
-    """Under the last `images` folder's twin `labels`, or else beside the image."""
-    parts = list(image_path.with_suffix(".txt").parts)
-    for i in reversed(range(len(parts) - 1)):
-        if parts[i].lower() == "images":
+def _label_folder(image_folder: Path) -> Path:
+    """Under the last `images` folder's twin `labels`, or else the same."""
+    parts = image_folder.parts
+    for i in reversed(range(len(parts))):
+        if parts[i].lower() in ("images", "jpegimages"):
             for twin in ("labels", "Labels"):
                 if Path(*parts[:i], twin).is_dir():
                     return Path(*parts[:i], twin, *parts[i + 1 :])
-    return Path(*parts)
+    return image_folder
 
 
-def _read_annotation(path: Path, classes: Sequence[str]) -> Annotation:
-    boxes = []
-    for number, line in enumerate(read_text(path).splitlines() if path.is_file() else [], 1):
-        if not line.strip() or line.lstrip().startswith("#"):
-            continue
-        class_id, *corners = _parse_row(line, f"{path}, line {number}")
-        if class_id in range(len(classes)):
-            boxes.append(Box(classes[int(class_id)], tuple(corners)))
-        else:
-            log.warning("%s, line %d: skipped, as class %g has no name.", path, number, class_id)
-    return annotate(str(path), boxes, (1, 1))
+def _find_label_files(images: Sequence[Path], root: Path) -> dict[Path, Path]:
+    """`NAME.txt` or `NAME.jpg.txt`, in any letter case, as Windows and macOS allow."""
+    found: dict[Path, Path] = {}
+    orphans = []
+    for folder in dict.fromkeys(path.parent for path in images):
+        by_stem = defaultdict(list)
+        for path in folder.glob("[!.]*"):
+            if path.suffix.lower() in IMAGE_SUFFIXES:
+                by_stem[path.stem.casefold()].append(path)
+        for label in sorted(_label_folder(folder).glob("[!.]*.[tT][xX][tT]")):
+            owners = by_stem.get(name_of(label.stem).casefold()) or by_stem[label.stem.casefold()]
+            orphans += [label] if not owners and _is_label_file(label) else []
+            for image in [p for p in owners if label.stem in (p.name, p.stem)] or owners:
+                if (other := found.setdefault(image, label)).read_bytes() != label.read_bytes():
+                    raise InputError(f"Both {other} and {label} label {image.name}; remove one.")
+    _report_unmatched([path for path in images if path not in found], orphans, root)
+    return found
 
 
-def _fields(line: str) -> list[str]:
-    """Between spaces or semicolons a comma is a decimal mark; with neither, it separates."""
-    fields = line.replace(";", " ").split()
-    if len(fields) == 1:
-        return fields[0].rstrip(",").split(",")
-    return [field.rstrip(",").replace(",", ".") for field in fields]
-
-
-def _parse_row(line: str, place: str) -> tuple[float, ...]:
-    """A box or a segmentation polygon, as class id and clipped corners."""
-    expected = f"{place}: expected 'class cx cy w h' as fractions of the image, not {line[:80]!r}."
-    try:
-        class_id, *values = map(float, _fields(line))
-    except ValueError as error:
-        raise InputError(expected) from error
-    if len(values) < 4 or len(values) % 2 or not all(abs(v) <= MAX_FRACTION for v in values):
-        raise InputError(expected)
-    if len(values) == 4:
-        x, y, width, height = values
-        corners = (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
-    else:
-        corners = (min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2]))
-    return (class_id, *(min(max(corner, 0.0), 1.0) for corner in corners))
+def _report_unmatched(unlabelled: Sequence[Path], orphans: Sequence[Path], root: Path) -> None:
+    by_stem = {path.stem.casefold(): path for path in unlabelled}
+    for label in orphans:
+        stem = label.stem.casefold()
+        for gap in re.finditer(r"[\W_]", stem):
+            if image := by_stem.get(stem[: gap.start()]) or by_stem.get(stem[gap.end() :]):
+                raise InputError(f"{label} seems to label {image}; call it {image.stem}.txt.")
+    notes = [
+        f"{what}: {len(paths)}, such as {paths[0].name}"
+        for what, paths in (
+            ("images with no label file, taken to show no objects", unlabelled),
+            ("label files with no image", orphans),
+        )
+        if paths
+    ]
+    if notes:
+        log.warning("%s has %s.", root, "; ".join(notes))
