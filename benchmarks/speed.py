@@ -10,7 +10,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import onnxruntime
 from heap import keep_frames_in_heap
 from yolo_peers import INPUT_HW, onnx_files
 
@@ -31,6 +30,9 @@ Job = Callable[[Pixels], object]
 
 def on_each_runtime(name: str, onnx: bytes, tensor: np.ndarray) -> dict[str, Job]:
     """The network alone: no resizing before it, and no suppression after."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
     session = onnxruntime.InferenceSession(onnx, providers=["CPUExecutionProvider"])
     feed = {session.get_inputs()[0].name: tensor}
     jobs: dict[str, Job] = {f"{name}, ONNX Runtime": lambda _: session.run(None, feed)}

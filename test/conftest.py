@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import uw_perception.training  # noqa: F401 (keeps ONNX Runtime from reporting usage)
 from uw_perception import Pipeline
 from uw_perception.cli.train import prepare_torch
 from uw_perception.water.camera import SimulatedCamera
