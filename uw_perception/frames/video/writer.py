@@ -25,7 +25,8 @@ MUXING = {
     "movflags": "hybrid_fragmented+delay_moov+default_base_moof", "frag_duration": "500000",
     "flush_packets": "1", "max_interleave_delta": "1000000",
 }  # fmt: skip
-ENCODING = {"preset": "ultrafast", "crf": "21"}
+# force-cfr gives each frame the same share of bits, however long it lasts; the times are kept.
+ENCODING = {"preset": "ultrafast", "crf": "21", "x264-params": "force-cfr=1"}
 # This preset needs more bits than a camera does for the same picture.
 MAX_GROWTH = 1.75
 # The bounds of the bit rate, for an input that is squeezed very hard and for one that is no file.
