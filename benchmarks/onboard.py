@@ -17,8 +17,8 @@ from uw_perception.frames.sources import open_source
 from uw_perception.locating.lens import Lens
 from uw_perception.locating.pose import Pose
 from uw_perception.locating.positions import on_seabed
+from uw_perception.runtime.cpu.predictor import Predictor
 from uw_perception.runtime.models import open_model
-from uw_perception.runtime.predictor import Predictor
 from uw_perception.stream import Stream
 from uw_perception.water.animals import SPECIES
 from uw_perception.water.camera import ALTITUDE_M, SimulatedCamera, View

@@ -18,8 +18,8 @@ from uw_perception.common.arrays import Pixels
 from uw_perception.common.hardware import describe_cpu
 from uw_perception.enhance.classical import clahe
 from uw_perception.frames.sources import open_source
+from uw_perception.runtime.cpu.graph import shared_core
 from uw_perception.runtime.models import CPU_GRAPH, INT8_GRAPH, open_model
-from uw_perception.runtime.openvino_graph import shared_core
 
 SIZES_WH = ((640, 480), (1280, 720), (1920, 1080), (3840, 2160))
 ROUNDS, FRAMES = 9, 12

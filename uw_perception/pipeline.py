@@ -7,26 +7,23 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from uw_perception.common.arrays import Floats, Pixels
-from uw_perception.detect.detections import (
-    VOTING_SHARE,
-    Detections,
-    select_detections,
-)
-from uw_perception.detect.letterbox import Letterbox
+from uw_perception.common.arrays import Pixels
+from uw_perception.detect.detections import VOTING_SHARE, Detections, select_detections
+from uw_perception.detect.tiling import merge_views, tile_views
 from uw_perception.errors import FrameError, InputError
 from uw_perception.frames.frame import check_pixels
 from uw_perception.frames.mask_file import read_mask_bgr
 from uw_perception.options import OPTIONS, Options
-from uw_perception.runtime.enhancers import open_enhancer, whole_frame_function
-from uw_perception.runtime.models import Model, ModelChoice
-from uw_perception.runtime.predictor import Predictor
-from uw_perception.runtime.selection import open_backend
-from uw_perception.runtime.yolo import open_detector
+from uw_perception.runtime.detectors.opening import open_detector
+from uw_perception.runtime.enhanced_frame import EnhancedFrame
+from uw_perception.runtime.enhancers import CorrectionModel, open_enhancer
+from uw_perception.runtime.models import ModelChoice
+from uw_perception.runtime.selection import load_models
 from uw_perception.stream import Stream
 
 
@@ -59,10 +56,7 @@ class Pipeline:
         self.enhancer = open_enhancer(options.enhancer)
         self.detector = open_detector(options.detector)
         self._min_scores = self._thresholds(options)
-        network = self.enhancer if isinstance(self.enhancer, Model) else None
-        self._backend = open_backend(backend, network, self.detector, options.threads)
-        self._redraw = whole_frame_function(self.enhancer, self._backend)
-        self._predictor = Predictor(network) if network and not self._redraw else None
+        self._models = load_models(backend, self.enhancer, self.detector, options.threads)
         self._lock = threading.Lock()
 
     @classmethod
@@ -99,12 +93,12 @@ class Pipeline:
     @property
     def backend(self) -> str:
         """The back end in use: "tensorrt" or "cpu"."""
-        return self._backend.name
+        return self._models.backend.name
 
     @property
-    def redraws(self) -> bool:
+    def is_image_to_image(self) -> bool:
         """Whether the enhancer draws a new picture, which is slow and is not smoothed over time."""
-        return bool(self._redraw)
+        return not isinstance(self.enhancer, CorrectionModel | None)
 
     @property
     def classes(self) -> list[str]:
@@ -129,62 +123,62 @@ class Pipeline:
                 image_bgr.repeat(2, 1), want_image=want_image, want_detections=False
             )
             return replace(pair, enhanced_bgr=pair.enhanced_bgr[:, :1])
-        backend, stream = self._backend, stream or self.stream
-        height, width = image_bgr.shape[:2]
+        stream = stream or self.stream
         stage_ms: dict[str, float] = {}
         enhanced_bgr, detections = np.empty((0, 0, 3), np.uint8), Detections()
         with self._lock:
-            seen_bgr = image_bgr = np.ascontiguousarray(image_bgr)
-            if self._redraw:
-                with _timed(stage_ms, "apply"):
-                    seen_bgr = self._redraw(image_bgr)
             with _timed(stage_ms, "load"):
-                backend.set_frame(seen_bgr)
-            if self._predictor:
-                with _timed(stage_ms, "predict"):
-                    correction = self._predictor.predict(image_bgr)
-                    if stamp_s is not None:
-                        correction = stream.smooth(correction, image_bgr, stamp_s)
-                    backend.set_correction(correction)
-            # This comes first, as it leaves the frame in the processor's cache.
-            if want_image and self._redraw:
-                enhanced_bgr = seen_bgr
-            elif want_image:
+                image_bgr, smooth = np.ascontiguousarray(image_bgr), None
+            if stamp_s is not None:
+                smooth = partial(stream.smooth, image_bgr=image_bgr, stamp_s=stamp_s)
+            with _timed(stage_ms, self.enhancer.stage if self.enhancer else "load"):
+                frame = self._models.enhance(image_bgr, self._options.strength, smooth)
+            if want_image:
                 with _timed(stage_ms, "apply"):
-                    enhanced_bgr = backend.enhanced_bgr() if self.enhancer else image_bgr.copy()
+                    frame.prefetch_picture()
             if self.detector and want_detections:
-                card = self.detector.card
-                letterbox = Letterbox.fit(
-                    (width, height), card.input_wh, card.architecture == "ssd"
-                )
-                with _timed(stage_ms, "detect"):
-                    candidates = backend.find_candidates(
-                        letterbox, VOTING_SHARE * min(self._min_scores.values())
-                    )
-                with _timed(stage_ms, "select"):
-                    detections = self._select(candidates, letterbox, stream)
+                detections = self._detect(frame, stage_ms)
+                if stream.mask:
+                    shown = stream.mask.shows(detections.boxes_xyxy, frame.size_wh)
+                    detections = detections.only(np.flatnonzero(shown))
                 if stamp_s is not None:
                     with _timed(stage_ms, "track"):
                         detections = stream.track(detections, image_bgr, stamp_s)
+            if want_image:
+                with _timed(stage_ms, "apply"):
+                    enhanced_bgr = frame.picture_bgr()
         return Result(enhanced_bgr, detections, stage_ms)
 
     def warm_up(self) -> None:
         """The first frame pays for compiling and allocating, which a real one should not."""
         self.process(np.zeros((64, 64, 3), np.uint8), 0.0, stream=Stream())
 
-    def _select(self, candidates: Floats, letterbox: Letterbox, stream: Stream) -> Detections:
+    def _detect(self, frame: EnhancedFrame, stage_ms: dict[str, float]) -> Detections:
         min_scores = [self._min_scores[name] for name in self.classes]
-        limits = (min_scores, self._options.suppression_iou, self._options.max_detections)
-        found = select_detections(candidates, letterbox, self.classes, *limits)
-        if stream.mask:
-            return found.only(
-                np.flatnonzero(stream.mask.shows(found.boxes_xyxy, letterbox.frame_wh))
-            )
-        return found
+        if not (tiles := tile_views(frame.size_wh, self._options.tiles)):
+            return self._detect_once(frame, min_scores, stage_ms)
+        with _timed(stage_ms, "apply"):
+            picture_bgr = frame.picture_bgr()
+        views = [(0, 0, *frame.size_wh), *tiles]
+        parts = (EnhancedFrame(picture_bgr[y1:y2, x1:x2]) for x1, y1, x2, y2 in views)
+        lowered = [VOTING_SHARE * score for score in min_scores]
+        found = [self._detect_once(part, lowered, stage_ms) for part in parts]
+        with _timed(stage_ms, "select"):
+            return merge_views(views, found, self.classes, min_scores, self._options.max_detections)
+
+    def _detect_once(
+        self, frame: EnhancedFrame, min_scores: list[float], stage_ms: dict[str, float]
+    ) -> Detections:
+        assert self._models.find_candidates
+        with _timed(stage_ms, "detect"):
+            candidates = self._models.find_candidates(frame, VOTING_SHARE * min(min_scores))
+        with _timed(stage_ms, "select"):
+            limits = (min_scores, self._options.suppression_iou, self._options.max_detections)
+            return select_detections(*candidates, self.classes, *limits)
 
     def close(self) -> None:
         with self._lock:
-            self._backend.close()
+            self._models.backend.close()
 
     def __enter__(self) -> "Pipeline":
         return self
@@ -197,4 +191,4 @@ class Pipeline:
 def _timed(stage_ms: dict[str, float], stage: str) -> Iterator[None]:
     started_s = time.perf_counter()
     yield
-    stage_ms[stage] = (time.perf_counter() - started_s) * 1000
+    stage_ms[stage] = stage_ms.get(stage, 0.0) + (time.perf_counter() - started_s) * 1000

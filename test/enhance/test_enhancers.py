@@ -10,7 +10,7 @@ from support.commands import uw
 from uw_perception import Pipeline
 from uw_perception.enhance import classical
 from uw_perception.enhance.classical import filters, levels, recovery
-from uw_perception.enhance.redrawing import redraw_within
+from uw_perception.enhance.upsampling import apply_within
 from uw_perception.enhance.waternet_inputs import waternet_inputs
 from uw_perception.errors import FrameError, ModelError
 from uw_perception.runtime.enhancers import open_enhancer
@@ -91,16 +91,16 @@ def test_waternet_inputs_worked_by_hand():
     assert brightened.reshape(-1, 3)[64, 0] == 97
 
 
-def test_a_large_frame_is_redrawn_small_and_keeps_its_detail(camera):
+def test_a_large_frame_is_enhanced_small_and_keeps_its_detail(camera):
     image_bgr, shapes = cv2.resize(camera.view(0).image_bgr, (2160, 3840)) // 2, []
 
-    def redraw(small_bgr):
+    def enhance(small_bgr):
         shapes.append(small_bgr.shape)
         return cv2.convertScaleAbs(small_bgr, alpha=1.5, beta=10)
 
-    enhanced_bgr = redraw_within(image_bgr, redraw, (640, 480))
+    enhanced_bgr = apply_within(image_bgr, enhance, (640, 480))
     assert shapes == [(640, 360, 3)]
-    assert cv2.absdiff(enhanced_bgr, redraw(image_bgr)).mean() < 0.6
+    assert cv2.absdiff(enhanced_bgr, enhance(image_bgr)).mean() < 0.6
 
 
 @pytest.fixture

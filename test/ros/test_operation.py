@@ -29,14 +29,14 @@ FAULTY_BACKEND = """
 import sys, time
 if "pipeline_node" in sys.orig_argv[1]:
     from uw_perception.errors import BackendError
-    from uw_perception.runtime.cpu import CpuBackend
-    real = CpuBackend.set_frame
-    def set_frame(self, image_bgr):
+    from uw_perception.runtime.cpu.predictor import Predictor
+    real = Predictor.predict
+    def predict(self, image_bgr):
         if image_bgr.shape[1] == 98:
             raise BackendError("CUDA's cudaGraphLaunch failed with cudaErrorIllegalAddress.")
         time.sleep(3600 * (image_bgr.shape[1] == 99))
-        real(self, image_bgr)
-    CpuBackend.set_frame = set_frame
+        return real(self, image_bgr)
+    Predictor.predict = predict
 """
 
 

@@ -15,7 +15,7 @@ from cuda.bindings import runtime as real
 
 from uw_perception.common.hardware import has_nvidia_gpu
 
-DTYPES = {"tensor(uint8)": np.uint8, "tensor(float)": np.float32}
+DTYPES = {"tensor(uint8)": ("UINT8", np.uint8), "tensor(float)": ("FLOAT", np.float32)}
 
 
 @cache
@@ -27,7 +27,7 @@ def open_session(onnx):
 
 class FakeCuda:
     def __init__(self):
-        self.name = b"Fake GPU\0\0"
+        self.name, self.multiprocessors = b"Fake GPU\0\0", 8
         self.memory, self.graphs, self.queue, self.calls = {}, {}, [], []
         self.capturing = None
 
@@ -48,15 +48,15 @@ class FakeCuda:
         (self.queue if self.capturing is None else self.capturing).append(work)
 
     def view(self, address, shape, dtype):
-        block = self.memory[address]
-        assert len(block) == math.prod(shape) * np.dtype(dtype).itemsize
-        return np.frombuffer(block, dtype).reshape(shape)
+        return np.frombuffer(self.memory[address], dtype, math.prod(shape)).reshape(shape)
 
     def _cudaGetDeviceCount(self):
         return 1
 
     def _cudaGetDeviceProperties(self, device):
-        return SimpleNamespace(name=self.name, major=8, minor=7)
+        return SimpleNamespace(
+            name=self.name, major=8, minor=7, multiProcessorCount=self.multiprocessors
+        )
 
     def _cudaStreamCreateWithFlags(self, flags):
         return real.cudaStream_t(1000)
@@ -106,27 +106,57 @@ class FakeCuda:
     _cudaGraphExecDestroy = _cudaGraphDestroy
 
 
-class FakeContext:
-    def __init__(self, tensorrt, onnx):
+class FakeEngine:
+    """An engine and its execution context in one."""
+
+    def __init__(self, tensorrt, plan):
+        onnx, self.profile = tensorrt.plans[plan]
         self.tensorrt, self.session = tensorrt, open_session(onnx)
-        self.shapes, self.addresses = {}, {}
+        self.inputs = [each.name for each in self.session.get_inputs()]
+        self.tensors = {t.name: t for t in self.session.get_outputs() + self.session.get_inputs()}
+        self.num_io_tensors, self.shapes, self.addresses = len(self.tensors), {}, {}
+        # TensorRT 8 has only the first name, and 11 only the second.
+        name = "device_memory_size" + "_v2" * (not tensorrt.__version__.startswith("8"))
+        setattr(self, name, tensorrt.bytes_per_value * math.prod(self.profile[-1]))
+
+    def create_execution_context(self):
+        return None if self.tensorrt.is_out_of_memory else self
+
+    def get_tensor_name(self, index):
+        return sorted(self.tensors)[index]
+
+    def get_tensor_mode(self, name):
+        return SimpleNamespace(name="INPUT" if name in self.inputs else "OUTPUT")
+
+    def get_tensor_dtype(self, name):
+        return SimpleNamespace(name=DTYPES[self.tensors[name].type][0])
+
+    def get_tensor_shape(self, name):
+        shape = self.shapes.get(name, self.tensors[name].shape)
+        if name == "enhanced_bgr":
+            return (*self.shapes[self.inputs[0]][:3], 3)
+        if all(isinstance(side, int) for side in shape):
+            return shape
+        zeros = {n: np.zeros(self.get_tensor_shape(n), self.dtype(n)) for n in self.inputs}
+        return self.session.run([name], zeros)[0].shape
+
+    def dtype(self, name):
+        return DTYPES[self.tensors[name].type][1]
 
     def set_input_shape(self, name, shape):
         self.shapes[name] = shape
-        return True
+        return bool(np.all(np.clip(shape[1:], self.profile[0], self.profile[-1]) == shape[1:]))
 
     def set_tensor_address(self, name, address):
         self.addresses[name] = address
         return True
 
     def execute_async_v3(self, stream):
-        shapes, addresses, cuda = dict(self.shapes), dict(self.addresses), self.tensorrt.cuda
+        shapes = {name: self.get_tensor_shape(name) for name in self.inputs}
+        addresses, cuda = dict(self.addresses), self.tensorrt.cuda
 
         def run():
-            inputs = {
-                i.name: cuda.view(addresses[i.name], shapes.get(i.name, i.shape), DTYPES[i.type])
-                for i in self.session.get_inputs()
-            }
+            inputs = {n: cuda.view(addresses[n], shapes[n], self.dtype(n)) for n in shapes}
             name = self.session.get_outputs()[0].name
             output = self.session.run(None, inputs)[0]
             target = cuda.view(addresses[name], output.shape, output.dtype)
@@ -137,11 +167,12 @@ class FakeContext:
 
 
 class FakeTensorRt:
-    """Its plans are the ONNX graphs themselves. `errors` are added to the outputs they name."""
+    """Its plans stand for ONNX graphs. `errors` are added to the outputs they name."""
 
     def __init__(self, cuda):
         self.__version__ = "10.3.0"
         self.cuda, self.errors, self.builds = cuda, {}, 0
+        self.plans, self.bytes_per_value, self.is_out_of_memory = {}, 0, False
 
     class Logger(int):
         WARNING = 2
@@ -149,9 +180,11 @@ class FakeTensorRt:
     def Runtime(self, logger):
         return self
 
-    def build_plan(self, onnx):
+    def build_plan(self, onnx, profile):
         self.builds += 1
-        return onnx
+        plan = b"Plan number %d" % len(self.plans)
+        self.plans[plan] = (onnx, profile)
+        return plan
 
     def deserialize_cuda_engine(self, plan):
-        return SimpleNamespace(create_execution_context=lambda: FakeContext(self, plan))
+        return FakeEngine(self, plan)

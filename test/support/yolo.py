@@ -4,8 +4,9 @@
 """
 
 import numpy as np
-import onnx
-from onnx import helper, numpy_helper
+import pytest
+
+onnx = pytest.importorskip("onnx", reason="needs the train extra")
 
 NOTES = {"names": "{0: 'fish', 1: 'net'}", "imgsz": "[64, 64]", "task": "detect", "batch": "1"}
 # The net's score is the input's mean red, which shows the order and the scale of its colours.
@@ -16,19 +17,19 @@ CORNERS = (
 )
 
 
-def write_file(path, rows, shape="1, 3, H, W", **notes):
+def write_file(path, rows, shape="1, 3, H, W", opset=17, **notes):
     model = onnx.parser.parse_model(
         """
-        <ir_version: 8, opset_import: ["" : 17]>
+        <ir_version: 8, opset_import: ["" : OPSET]>
         g (float[SHAPE] images) => (float[1, A, B] output0) {
             zero = Constant <value = int64 {0}> ()
             red = Gather <axis = 1> (images, zero)
             mean = ReduceMean <keepdims = 0> (red)
             scores = Mul (mean, where)
             output0 = Add (scores, boxes)
-        }""".replace("SHAPE", shape)
+        }""".replace("SHAPE", shape).replace("OPSET", str(opset))
     )
-    model.graph.initializer.extend(map(numpy_helper.from_array, rows, ("boxes", "where")))
-    helper.set_model_props(model, {k: v for k, v in (NOTES | notes).items() if v})
+    model.graph.initializer.extend(map(onnx.numpy_helper.from_array, rows, ("boxes", "where")))
+    onnx.helper.set_model_props(model, {k: v for k, v in (NOTES | notes).items() if v})
     onnx.save(model, path)
     return path

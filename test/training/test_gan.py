@@ -112,7 +112,7 @@ def test_each_configuration_ends_in_models_that_run(tmp_path, sets, camera, laye
     assert uw("train", "gan", *sets, "--config", *TINY, layers, "--steps", 2, "--out", out) == 0
     image_bgr, pipeline = camera.view(0).image_bgr, Pipeline(out, None)
     assert pipeline.process(image_bgr).enhanced_bgr.shape == image_bgr.shape
-    if pipeline.enhancer.card.redraws:
+    if pipeline.enhancer.card.is_image_to_image:
         small_bgr = image_bgr[:48, :64]
         net = load_net(pipeline.enhancer).eval()
         expected = net(to_batch([small_bgr], CPU) / 255)[0, :3].clamp(0, 1).permute(1, 2, 0) * 255

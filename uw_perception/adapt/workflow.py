@@ -49,7 +49,7 @@ class Adaptation:
 def adapt(request: Adaptation, run: Run) -> dict[str, Any] | None:
     """The results of the check; under torchrun, only in the first process."""
     enhancer, detector = open_enhancer(request.enhancer), open_model("detector", request.detector)
-    if not isinstance(enhancer, Model) or enhancer.card.redraws:
+    if not isinstance(enhancer, Model) or enhancer.card.is_image_to_image:
         raise InputError(f"'{request.enhancer}' cannot be tuned; use an enhancer like 'default'.")
     classes, input_wh = detector.card.classes, detector.card.input_wh
     splits = load_splits(request.data, detector.card)

@@ -52,21 +52,17 @@ def engine_cache() -> str:
 
 
 def engines() -> str:
-    from uw_perception.runtime.models import open_model
-    from uw_perception.runtime.tensorrt import cache
-    from uw_perception.runtime.tensorrt.cuda import Gpu
-    from uw_perception.runtime.tensorrt.loading import gpu_graphs, import_tensorrt
+    from uw_perception.runtime.detectors.opening import open_detector
+    from uw_perception.runtime.enhancers import open_enhancer
+    from uw_perception.runtime.tensorrt.backend import TensorRtBackend
 
     try:
-        version, gpu = import_tensorrt().__version__, Gpu()
+        backend = TensorRtBackend(may_build=False)
     except UwError:
         raise UwError("They need TensorRT and a GPU.") from None
-    with closing(gpu):
-        graphs = gpu_graphs(open_model("enhancer", "default"), open_model("detector", "default"))
-    if not all(
-        cache.read_plan(cache.plan_path(g, version, gpu.description)) for g in graphs.values()
-    ):
-        raise UwError("Not built for the default models. Before the dive, run: uw build-engine")
+    with closing(backend):
+        for model in filter(None, (open_enhancer("default"), open_detector("default"))):
+            model.load(backend)
     return "built for the default models"
 
 

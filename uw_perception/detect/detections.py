@@ -10,7 +10,7 @@ from uw_perception.common.arrays import Flags, Floats, Ints
 from uw_perception.common.jit import kernel
 from uw_perception.detect.letterbox import Letterbox
 
-# A back end gives up to this many rows of x1, y1, x2, y2, score, class, best first.
+# A detector gives up to this many rows of x1, y1, x2, y2, score, class, best first.
 CANDIDATE_COUNT = 2000
 # Of the best box's score, and of its area, that another needs to have a say in its corners.
 VOTING_SHARE, VOTING_IOU = 0.5, 0.6
@@ -86,18 +86,18 @@ def score_logits(rows: Floats, min_score: float) -> Floats:
     """
     # No class can score more than it would against the background alone.
     least = math.log(max(min_score, 1e-30) / max(1 - min_score, 1e-30))
-    return best_candidates(rows[: _decode_hopeful(rows, least)], min_score)
+    return best_candidates(rows[: _decode_confident(rows, least)], min_score)
 
 
 @kernel()
-def _decode_hopeful(rows: Floats, least_logit: float) -> int:
+def _decode_confident(rows: Floats, least_logit: float) -> int:
     """Moves those rows to the front, as corners and scores, and counts them."""
     count = 0
     for i in range(len(rows)):
-        hopeful = False
+        confident = False
         for k in range(4, rows.shape[1]):
-            hopeful |= rows[i, k] >= least_logit
-        if not hopeful:
+            confident |= rows[i, k] >= least_logit
+        if not confident:
             continue
         for axis in range(2):
             centre, half = rows[i, axis], math.exp(min(rows[i, 2 + axis], MAX_LOG_PX)) / 2
@@ -113,8 +113,8 @@ def _decode_hopeful(rows: Floats, least_logit: float) -> int:
 
 
 @kernel()
-def _suppress(rows: Floats, stays: Flags, max_iou: float) -> None:
-    """Greedy suppression within each class, in place, of rows that are best first.
+def _nms(rows: Floats, stays: Flags, max_iou: float) -> None:
+    """Greedy non-maximum suppression within each class, in place, of rows that are best first.
 
     Each box that stays becomes the mean of its near twins (S. Gidaris and N. Komodakis, 2015).
     """
@@ -151,7 +151,7 @@ def select_detections(
     rows[:, :4] = np.minimum(np.maximum(rows[:, :4], 0), letterbox.content_wh * 2)
     rows = rows[areas(rows[:, :4]) > MIN_SHARE_IN_FRAME * whole_areas]
     stays = rows[:, 4] >= np.take(min_scores, rows[:, 5].astype(int))
-    _suppress(rows, stays, float(suppression_iou))
+    _nms(rows, stays, float(suppression_iou))
     best = rows[stays][:max_count]
     labels = [classes[int(class_id)] for class_id in best[:, 5].tolist()]
     return Detections(letterbox.to_frame(best[:, :4]), best[:, 4].copy(), labels)

@@ -10,6 +10,8 @@ MIN_CLEAR_SHARE = 0.5
 
 
 class Mask:
+    """Says which boxes lie on the vehicle itself."""
+
     def __init__(self, image_bgr: Pixels) -> None:
         """Black where the view is blocked. It is stretched over frames of any size."""
         clear = (image_bgr.max(2) > 127).astype(np.float32)

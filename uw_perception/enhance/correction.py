@@ -11,6 +11,8 @@ a tone curve that leaves black and white in place. `training.enhancer.correction
 
 from typing import TYPE_CHECKING, TypeVar
 
+import numpy as np
+
 from uw_perception.common.arrays import Floats
 
 if TYPE_CHECKING:
@@ -18,6 +20,10 @@ if TYPE_CHECKING:
 
 MAP_SIDE = 16
 CORRECTION_LENGTH = 18 + 6 * MAP_SIDE**2
+# Leaves a frame as it is: the unit matrix, no curves, gains of 1 and no offsets.
+IDENTITY = np.concatenate(
+    [np.eye(3).ravel(), np.zeros(9), np.repeat([1, 0], 3 * MAP_SIDE**2)], dtype=np.float32
+)
 
 Array = TypeVar("Array", Floats, "Tensor")
 
@@ -29,3 +35,7 @@ def split_corrections(corrections: Array) -> tuple[Array, Array, Array]:
         corrections[:, 9:18].reshape(-1, 3, 3),
         corrections[:, 18:].reshape(-1, 6, MAP_SIDE, MAP_SIDE),
     )
+
+
+def weaken(correction: Floats, strength: float) -> Floats:
+    return correction if strength == 1 else IDENTITY + strength * (correction - IDENTITY)

@@ -84,6 +84,8 @@ def _apply_rows(
 
 
 class CorrectionKernel:
+    """Applies corrections, and owns the threads that share a large frame."""
+
     def __init__(self, threads: int = 0) -> None:
         self._threads = min(threads or max(cv2.getNumThreads(), 1), MAX_THREADS)
         self._pool = ThreadPoolExecutor(MAX_THREADS - 1, "uw_kernel")

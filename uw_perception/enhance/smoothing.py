@@ -17,6 +17,8 @@ PATCHES_PER_SIDE, SAMPLES_PER_SIDE = 12, 72
 
 
 class CorrectionSmoother:
+    """An exponential average, whose rate follows how much the view changes."""
+
     def __init__(self) -> None:
         # The correction, and the view that it was made for.
         self._last: tuple[Floats, Floats] | None = None

@@ -19,9 +19,9 @@ from uw_perception.evaluation.planning import Request, make_plan
 from uw_perception.evaluation.replay import replay_input
 from uw_perception.evaluation.report.page import render_page
 from uw_perception.evaluation.results import build_results, frames_csv
+from uw_perception.runtime.detectors.opening import open_detector
 from uw_perception.runtime.enhancers import Method, open_enhancer
 from uw_perception.runtime.models import Model, shipped_models
-from uw_perception.runtime.yolo import open_detector
 
 RESULTS_NAME, FRAMES_NAME, REPORT_NAME = OUTPUT_NAMES = (
     "results.json",

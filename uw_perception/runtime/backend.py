@@ -1,45 +1,38 @@
 """The contract that every back end keeps."""
 
-from typing import Protocol
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Protocol
 
 from uw_perception.common.arrays import Floats, Pixels
-from uw_perception.detect.letterbox import Letterbox
+from uw_perception.runtime.enhanced_frame import EnhancedFrame
+from uw_perception.runtime.models import Model
 
+if TYPE_CHECKING:
+    from uw_perception.runtime.detectors.base import Detector
 
-class DetectorGraph(Protocol):
-    """A network whose input is letterboxed on the host."""
-
-    @property
-    def input(self) -> Pixels:
-        """H×W×3 BGR, to be filled in place."""
-
-    def run(self) -> Floats:
-        """The output without its batch, valid until the next run."""
+# A network's outputs by name, without their batch. The next run may overwrite them.
+Tensors = dict[str, Floats]
+DetectorNetwork = Callable[[Pixels], Tensors]
+ImageNetwork = Callable[[Pixels], Pixels]
+Corrector = Callable[[Pixels, Floats], EnhancedFrame]
 
 
 class Backend(Protocol):
-    """Holds one frame at a time, wherever its hardware wants it.
+    """Turns models into functions, which work until it is closed.
 
-    Calls come from one thread at a time, though not always the same one. Every array returned
-    belongs to the caller.
+    Calls come from one thread at a time, though not always the same one.
     """
 
     name: str
 
-    def redraw(self, picture: Pixels) -> Pixels:
-        """What an image-to-image enhancer makes of its input, H×W×C."""
+    def load_detector(self, detector: "Detector") -> DetectorNetwork:
+        """From a letterboxed H×W×3 frame to the network's outputs."""
 
-    def set_frame(self, image_bgr: Pixels) -> None:
-        """Take the next frame, as yet uncorrected."""
+    def load_image_network(self, enhancer: Model) -> ImageNetwork:
+        """From an image-to-image network's H×W×C input to a new picture."""
 
-    def set_correction(self, correction: Floats) -> None:
-        """Have the next two calls see the frame through this correction."""
-
-    def find_candidates(self, letterbox: Letterbox, min_score: float) -> Floats:
-        """The detector's best rows, in its input's pixels. Any below `min_score` may be absent."""
-
-    def enhanced_bgr(self) -> Pixels:
-        """The corrected frame at full size."""
+    def load_corrector(self, enhancer: Model) -> Corrector:
+        """From a frame and the correction that was predicted for it, to the enhanced frame."""
 
     def close(self) -> None:
         """Give back threads and device memory."""

@@ -1,22 +1,60 @@
-"""From an enhancer's name to a model or a method, and how each kind is run."""
+"""Each kind of enhancer, how it is run, and which kind a name stands for."""
 
 import importlib
+import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from importlib import metadata
 from pathlib import Path
 
+import cv2
 import numpy as np
 
-from uw_perception.common.arrays import Pixels
+from uw_perception.common.arrays import Floats, Pixels
 from uw_perception.enhance import classical
-from uw_perception.enhance.redrawing import Redraw, redraw_within
+from uw_perception.enhance.correction import weaken
+from uw_perception.enhance.upsampling import ImageFunction, apply_within
 from uw_perception.enhance.waternet_inputs import waternet_inputs
 from uw_perception.errors import FrameError, ModelError
 from uw_perception.runtime.backend import Backend
+from uw_perception.runtime.cpu.predictor import Predictor
+from uw_perception.runtime.enhanced_frame import EnhancedFrame
 from uw_perception.runtime.models import Model, ModelChoice, is_none, open_model, shipped_folders
 
 ENTRY_POINT_GROUP = "uw_perception.enhancers"
+Smooth = Callable[[Floats], Floats]
+# Takes a frame, the strength, and what smooths a correction over time, if the frame has a time.
+Enhance = Callable[[Pixels, float, Smooth | None], EnhancedFrame]
+
+
+class CorrectionModel(Model):
+    """Our own kind, which predicts a correction."""
+
+    stage = "predict"
+
+    def load(self, backend: Backend) -> Enhance:
+        predictor, correct = Predictor(self), backend.load_corrector(self)
+
+        def enhance(image_bgr: Pixels, strength: float, smooth: Smooth | None) -> EnhancedFrame:
+            correction = predictor.predict(image_bgr)
+            return correct(
+                image_bgr, weaken(smooth(correction) if smooth else correction, strength)
+            )
+
+        return enhance
+
+
+class ImageToImageModel(Model):
+    """A network that draws a new picture, such as Water-Net."""
+
+    stage = "apply"
+
+    def load(self, backend: Backend) -> Enhance:
+        network = backend.load_image_network(self)
+        is_waternet = self.card.architecture == "waternet"
+        run = (lambda image_bgr: network(waternet_inputs(image_bgr))) if is_waternet else network
+        return partial(_blend, partial(apply_within, function=run, limit_wh=self.card.input_wh))
 
 
 @dataclass(frozen=True)
@@ -24,7 +62,21 @@ class Method:
     """An enhancer that is a function: one of the classical ones, or another package's."""
 
     name: str
-    enhance: Redraw
+    enhance: ImageFunction
+    stage = "apply"
+
+    def load(self, backend: Backend) -> Enhance:
+        return partial(_blend, self.enhance)
+
+
+Enhancer = CorrectionModel | ImageToImageModel | Method
+
+
+def _blend(function: ImageFunction, image_bgr: Pixels, strength: float, _: object) -> EnhancedFrame:
+    picture_bgr = function(image_bgr)
+    if strength < 1:
+        picture_bgr = cv2.addWeighted(picture_bgr, strength, image_bgr, 1 - strength, 0)
+    return EnhancedFrame(picture_bgr)
 
 
 def enhancer_names() -> list[str]:
@@ -32,16 +84,16 @@ def enhancer_names() -> list[str]:
     return list(dict.fromkeys([*shipped_folders("enhancer"), *classical.NAMES, *plugins]))
 
 
-def open_enhancer(choice: ModelChoice) -> Model | Method | None:
+def open_enhancer(choice: ModelChoice) -> Enhancer | None:
     if choice is None or is_none(choice):
         return None
     if not isinstance(choice, str) or choice in shipped_folders("enhancer"):
-        return open_model("enhancer", choice)
+        return _open_folder(choice)
     if choice in classical.NAMES:
         module = importlib.import_module(f"{classical.__name__}.{choice.replace('-', '_')}")
         return Method(choice, module.enhance)
     if Path(choice).expanduser().is_dir():
-        return open_model("enhancer", choice)
+        return _open_folder(choice)
     plugins = metadata.entry_points(group=ENTRY_POINT_GROUP)
     if choice not in plugins.names:
         names = [*enhancer_names(), "none"]
@@ -54,7 +106,13 @@ def open_enhancer(choice: ModelChoice) -> Model | Method | None:
         raise ModelError(f"The enhancer '{choice}' cannot be loaded: {error!r}") from error
 
 
-def _guarded(name: str, enhance: Redraw, image_bgr: Pixels) -> Pixels:
+def _open_folder(choice: str | os.PathLike[str]) -> Enhancer:
+    model = open_model("enhancer", choice)
+    kind = ImageToImageModel if model.card.is_image_to_image else CorrectionModel
+    return kind(model.folder, model.card)
+
+
+def _guarded(name: str, enhance: ImageFunction, image_bgr: Pixels) -> Pixels:
     """Another package's fault costs one frame, and its buffers are never the caller's."""
     try:
         enhanced_bgr = np.array(enhance(image_bgr.copy()), order="C")
@@ -66,17 +124,3 @@ def _guarded(name: str, enhance: Redraw, image_bgr: Pixels) -> Pixels:
             f"{enhanced_bgr.dtype} of {enhanced_bgr.shape}."
         )
     return enhanced_bgr
-
-
-def whole_frame_function(enhancer: Model | Method | None, backend: Backend) -> Redraw | None:
-    """None unless the enhancer draws a new picture, where ours predicts a correction."""
-    if isinstance(enhancer, Method):
-        return enhancer.enhance
-    if enhancer is None or not enhancer.card.redraws:
-        return None
-
-    def redraw(image_bgr: Pixels) -> Pixels:
-        is_waternet = enhancer.card.architecture == "waternet"
-        return backend.redraw(waternet_inputs(image_bgr) if is_waternet else image_bgr)
-
-    return partial(redraw_within, redraw=redraw, limit_wh=enhancer.card.input_wh)

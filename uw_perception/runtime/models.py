@@ -19,8 +19,7 @@ GPU_GRAPH = "gpu.onnx"
 INT8_GRAPH = "cpu_int8.onnx"
 # An image-to-image network has one graph for every back end.
 PICTURE_GRAPH = "picture.onnx"
-MAX_REDRAWN_SIDE_PX = 640
-# Of a detector's CPU graphs.
+MAX_PICTURE_SIDE_PX = 640
 SSD_OUTPUT = "centres_log_sizes_logits"
 ARCHITECTURES = {
     "enhancer": ("correction", "waternet", "generator", "dense", "mscnn"),
@@ -53,8 +52,13 @@ class Card:
         return str(self.network["architecture"])
 
     @property
-    def redraws(self) -> bool:
+    def is_image_to_image(self) -> bool:
         return self.kind == "enhancer" and self.architecture != "correction"
+
+    @property
+    def input_channels(self) -> int:
+        """Of an image-to-image network."""
+        return 12 if self.architecture == "waternet" else 3
 
     @property
     def graphs(self) -> list[str]:
@@ -69,6 +73,8 @@ class Card:
 
 @dataclass(frozen=True)
 class Model:
+    """A model folder, and its card."""
+
     folder: Path
     card: Card
 

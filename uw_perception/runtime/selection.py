@@ -1,29 +1,45 @@
 """Which back end runs the models."""
 
+import importlib
 import logging
+from contextlib import ExitStack
+from typing import NamedTuple
 
 from uw_perception.common.hardware import has_nvidia_gpu
 from uw_perception.errors import BackendError
 from uw_perception.runtime.backend import Backend
-from uw_perception.runtime.cpu import CpuBackend
-from uw_perception.runtime.models import Model
-from uw_perception.runtime.tensorrt.loading import load_tensorrt_backend
+from uw_perception.runtime.detectors.base import Detector, FindCandidates
+from uw_perception.runtime.enhanced_frame import RawFrame
+from uw_perception.runtime.enhancers import Enhance, Enhancer
 
 log = logging.getLogger(__name__)
 
 
-def open_backend(
-    name: str, enhancer: Model | None, detector: Model | None, threads: int
-) -> Backend:
-    if name == "cpu":
-        return CpuBackend(enhancer, detector, threads)
-    try:
-        return load_tensorrt_backend(enhancer, detector, threads)
-    except BackendError as error:
-        if name == "tensorrt":
-            raise
-        if has_nvidia_gpu():
-            log.warning("Using the CPU although this machine has an NVIDIA GPU. %s", error)
-        else:
-            log.info("Using the CPU, as this machine has no NVIDIA GPU.")
-        return CpuBackend(enhancer, detector, threads)
+class LoadedModels(NamedTuple):
+    """An enhancer and a detector, ready to run on one back end."""
+
+    backend: Backend
+    enhance: Enhance
+    find_candidates: FindCandidates | None
+
+
+def load_models(
+    name: str, enhancer: Enhancer | None, detector: Detector | None, threads: int
+) -> LoadedModels:
+    """Each name in `options.BACKENDS` but 'auto' is a folder here, with an `open_backend`."""
+    if name == "auto":
+        try:
+            return load_models("tensorrt", enhancer, detector, threads)
+        except BackendError as error:
+            if has_nvidia_gpu():
+                log.warning("Using the CPU although this machine has an NVIDIA GPU. %s", error)
+            else:
+                log.info("Using the CPU, as this machine has no NVIDIA GPU.")
+            return load_models("cpu", enhancer, detector, threads)
+    backend = importlib.import_module(f"{__package__}.{name}.backend").open_backend(threads)
+    with ExitStack() as on_failure:
+        on_failure.callback(backend.close)
+        enhance = enhancer.load(backend) if enhancer else lambda image_bgr, *_: RawFrame(image_bgr)
+        find_candidates = detector.load(backend) if detector else None
+        on_failure.pop_all()
+    return LoadedModels(backend, enhance, find_candidates)

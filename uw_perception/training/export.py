@@ -21,16 +21,14 @@ def export_graphs(net: nn.Module, card: Card) -> dict[str, bytes]:
     if card.kind == "water":
         return {}
     width, height = card.input_wh
-    if card.redraws:
-        channels = 12 if card.architecture == "waternet" else 3
-        picture = {"picture": torch.zeros(1, 32, 32, channels, dtype=torch.uint8)}
+    if card.is_image_to_image:
+        picture = {"picture": torch.zeros(1, 32, 32, card.input_channels, dtype=torch.uint8)}
         return {PICTURE_GRAPH: _to_onnx(graphs.PictureGraph(net), picture, "enhanced_bgr")}
     frame = {"frame_bgr": torch.zeros(1, height, width, 3, dtype=torch.uint8)}
     if isinstance(net, Ssd):
-        placed = {**frame, "placement": torch.tensor([width, height, 0.0])}
         return {
-            CPU_GRAPH: _to_onnx(graphs.CpuDetectGraph(net), frame, SSD_OUTPUT, any_size=False),
-            GPU_GRAPH: _to_onnx(graphs.GpuDetectGraph(net, (width, height)), placed, "candidates"),
+            name: _to_onnx(graphs.DetectGraph(net, dtype), frame, SSD_OUTPUT, any_size=False)
+            for name, dtype in ((CPU_GRAPH, torch.float32), (GPU_GRAPH, torch.float16))
         }
     corrected = {**frame, "correction": torch.zeros(1, CORRECTION_LENGTH)}
     return {

@@ -2,9 +2,12 @@ import errno
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from unittest.mock import Mock
 
 import cv2
 import numpy as np
+import onnx
 import pytest
 from support.boxes import share_found
 from support.commands import uw
@@ -14,8 +17,11 @@ from support.yolo import CENTRES, write_file
 from uw_perception import Pipeline
 from uw_perception.cli import vehicle_checks
 from uw_perception.common.hardware import has_nvidia_gpu
-from uw_perception.errors import BackendError, FrameError, UwError
-from uw_perception.runtime.tensorrt import cache, loading
+from uw_perception.enhance.correction import IDENTITY
+from uw_perception.errors import BackendError, UwError
+from uw_perception.runtime.detectors.opening import open_detector
+from uw_perception.runtime.models import SSD_OUTPUT, open_model
+from uw_perception.runtime.tensorrt import backend, builder, cache
 from uw_perception.water.camera import SimulatedCamera
 
 
@@ -24,7 +30,7 @@ def trt(monkeypatch):
     fake = FakeTensorRt(FakeCuda())
     monkeypatch.setitem(sys.modules, "cuda.bindings.runtime", fake.cuda)
     monkeypatch.setitem(sys.modules, "tensorrt", fake)
-    monkeypatch.setattr(loading, "build_plan", fake.build_plan)
+    monkeypatch.setattr(backend, "build_plan", fake.build_plan)
     return fake
 
 
@@ -66,19 +72,92 @@ def test_waternet_runs_as_an_engine(trt, camera):
     assert not trt.cuda.memory
 
 
-def test_a_yolo_file_runs_as_an_engine_if_it_has_one_size(trt, tmp_path):
-    fixed = write_file(tmp_path / "fixed.onnx", CENTRES, "1, 3, 64, 64")
+@pytest.mark.parametrize("shape", ["1, 3, 64, 64", "N, 3, H, W", "1, 1, 64, 64"])
+def test_a_yolo_file_runs_as_an_engine(trt, tmp_path, shape):
+    fixed = write_file(tmp_path / "best.onnx", CENTRES, shape)
     with Pipeline(detector=fixed) as on_gpu, Pipeline(detector=fixed, backend="cpu") as on_cpu:
         assert on_gpu.backend == "tensorrt"
         for red in (255, 160, 200):
-            image_bgr = np.full((128, 64, 3), (0, 0, red), np.uint8)
+            image_bgr = np.full((128, 64, 3), (red - 20, red - 9, red), np.uint8)
             found, expected = (each.process(image_bgr).detections for each in (on_gpu, on_cpu))
             assert found.boxes_xyxy.tolist() == [[30, 40, 50, 80]]
             assert found.scores == pytest.approx(expected.scores, abs=1e-3)
     assert "cudaGraphLaunch" in trt.cuda.calls
     assert not trt.cuda.memory
-    with pytest.raises(BackendError, match="dynamic=True"):
-        Pipeline(None, write_file(tmp_path / "any.onnx", CENTRES), "tensorrt")
+
+
+@pytest.mark.parametrize(
+    ("version", "opset", "name"),
+    [("8.6.2", 17, "tensorrt"), ("8.6.2", 18, "cpu"), ("10.3.0", 18, "tensorrt")],
+)
+def test_tensorrt_8_is_not_given_opset_18(trt, tmp_path, version, opset, name):
+    trt.__version__ = version
+    with Pipeline(None, write_file(tmp_path / "best.onnx", CENTRES, opset=opset)) as chosen:
+        assert chosen.backend == name
+
+
+@pytest.mark.parametrize("name", ["cpu", "tensorrt"])
+@pytest.mark.parametrize("options", [{}, {"strength": 0.5}, {"enhancer": "clahe"}])
+def test_the_detector_sees_the_enhanced_frame(trt, camera, name, options):
+    raw_bgr = camera.view(0).image_bgr
+    with Pipeline(backend=name, **options) as both, Pipeline(None, backend=name) as alone:
+        result, blind = both.process(raw_bgr), both.process(raw_bgr, want_image=False)
+        on_enhanced, on_raw = (alone.process(each) for each in (result.enhanced_bgr, raw_bgr))
+    assert result.detections.rows() == blind.detections.rows() != on_raw.detections.rows()
+    assert result.detections.scores[:3] == pytest.approx(
+        on_enhanced.detections.scores[:3], abs=0.01
+    )
+
+
+def test_a_frame_waits_once_and_a_change_of_size_allocates_nothing(trt, camera):
+    image_bgr = camera.view(0).image_bgr
+    with Pipeline(backend="tensorrt") as on_gpu:
+        for each_bgr in (image_bgr, image_bgr[:99, :70], image_bgr):
+            trt.cuda.calls.clear()
+            on_gpu.process(each_bgr)
+            assert trt.cuda.calls.count("cudaStreamSynchronize") == 1
+            assert "cudaMalloc" not in trt.cuda.calls
+
+
+def test_a_picture_is_its_own_frames_whenever_it_is_asked_for(trt):
+    with closing(backend.TensorRtBackend()) as on_gpu:
+        correct = on_gpu.load_corrector(open_model("enhancer", "default"))
+        frames = [correct(np.full((8, 8, 3), level, np.uint8), IDENTITY) for level in (10, 20, 30)]
+        frames[0].prefetch_picture()
+        assert [frames[i].picture_bgr().mean() for i in (1, 2, 0, 1)] == [20, 30, 10, 20]
+
+
+@pytest.mark.parametrize(("bytes_per_value", "builds", "side_px"), [(0, 1, 4097), (8, 2, 1921)])
+def test_memory_is_bounded_and_a_larger_frame_needs_no_build(
+    trt, pipeline, bytes_per_value, builds, side_px
+):
+    trt.bytes_per_value = bytes_per_value
+    for _ in range(2):
+        with Pipeline(detector=None, backend="tensorrt") as on_gpu:
+            for width, on_cpu in ((side_px - 1, False), (side_px, True)):
+                trt.cuda.calls.clear()
+                image_bgr = np.full((2, width, 3), (120, 90, 30), np.uint8)
+                expected_bgr = pipeline.process(image_bgr, want_detections=False).enhanced_bgr
+                assert cv2.absdiff(on_gpu.process(image_bgr).enhanced_bgr, expected_bgr).max() <= 2
+                assert (not trt.cuda.calls) == on_cpu
+    assert trt.builds == builds
+
+
+def test_a_gpu_graph_that_decodes_its_own_boxes_still_runs(trt):
+    """Version 0.1 wrote such graphs."""
+    model = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["" : 17]>
+        g (uint8[1, H, W, 3] frame_bgr, float[3] placement) => (float[1, 1, 6] candidates)
+        <float[1, 1, 3] corner = {0, 0, 9}, int64[3] shape = {1, 1, 3}> {
+            row = Reshape (placement, shape)
+            candidates = Concat <axis = 2> (corner, row)
+        }""")
+    detector = open_detector("default")
+    profile = (detector.blank_input().shape,) * 3
+    with closing(backend.TensorRtBackend()) as on_gpu:
+        engine = on_gpu._open_engine(trt.build_plan(model.SerializeToString(), profile), profile)
+        outputs = engine.start(**detector.gpu_inputs(detector.blank_input()))()
+    assert detector.decode(outputs, None, 0).tolist() == [[0, 0, 9, *detector.card.input_wh, 0]]
 
 
 def test_every_runtime_gets_one_logger(trt):
@@ -90,9 +169,9 @@ def test_every_runtime_gets_one_logger(trt):
 
 
 def test_engines_are_rebuilt_once_when_damaged_or_from_another_version_or_gpu(trt):
-    def builds():
+    def builds(*flags):
         trt.builds = 0
-        assert uw("build-engine", "--detector", "none") == 0
+        assert uw("build-engine", "--detector", "none", *flags) == 0
         return trt.builds
 
     assert [builds(), builds()] == [1, 0]
@@ -103,22 +182,52 @@ def test_engines_are_rebuilt_once_when_damaged_or_from_another_version_or_gpu(tr
     assert [builds(), builds()] == [1, 0]
     trt.cuda.name = b"Another GPU"
     assert [builds(), builds()] == [1, 0]
+    trt.cuda.multiprocessors = 16
+    assert [builds(), builds(), builds("--force")] == [1, 0, 1]
+
+
+def test_running_out_of_memory_starts_no_rebuild(trt):
+    Pipeline(detector=None).close()
+    trt.is_out_of_memory = True
+    with pytest.raises(BackendError, match="out of memory"):
+        Pipeline(detector=None, backend="tensorrt")
+    trt.is_out_of_memory = False
+    Pipeline(detector=None, backend="tensorrt").close()
+    assert trt.builds == 1
+
+
+@pytest.mark.parametrize(
+    ("status", "said", "builds"),
+    [(1, b"No such layer", 1), (-11, b"", 1), (-9, b"", 2), (1, b"Error 2: OutOfMemory", 2)],
+)
+def test_a_failed_build_is_remembered_unless_memory_was_short(
+    trt, monkeypatch, status, said, builds
+):
+    run = Mock(return_value=Mock(returncode=status, stdout=said))
+    monkeypatch.setattr(backend, "build_plan", builder.build_plan)
+    monkeypatch.setattr(builder.subprocess, "run", run)
+    assert [Pipeline(None).backend for _ in range(2)] == ["cpu", "cpu"]
+    assert run.call_count == builds
 
 
 @pytest.mark.parametrize(
     ("errors", "cause"),
     [
         ({"enhanced_bgr": 3}, "pixels differ"),
-        ({"candidates": np.array([4, 0, 4, 0, 0, 0])}, "boxes differ"),
-        ({"candidates": np.nan}, "boxes differ"),
+        ({SSD_OUTPUT: 0.3}, "boxes differ"),
+        ({SSD_OUTPUT: np.nan}, "boxes differ"),
     ],
 )
-def test_a_wrong_engine_is_refused_and_not_cached(trt, errors, cause):
+def test_a_wrong_engine_is_refused_until_it_is_built_by_hand(trt, errors, cause):
     trt.errors = errors
-    with pytest.raises(BackendError, match=cause):
-        Pipeline(backend="tensorrt")
-    assert not list(cache.cache_folder().glob("*"))
+    for _ in range(2):
+        trt.builds = 0
+        with pytest.raises(BackendError, match=cause):
+            Pipeline(backend="tensorrt")
+        trt.errors = {}
+    assert not trt.builds
     assert not trt.cuda.memory
+    assert uw("build-engine") == 0
 
 
 def test_auto_takes_tensorrt_even_if_the_cache_cannot_be_written(trt, tmp_path, monkeypatch):
@@ -126,8 +235,6 @@ def test_auto_takes_tensorrt_even_if_the_cache_cannot_be_written(trt, tmp_path, 
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
     with Pipeline(detector=None) as on_gpu:
         assert on_gpu.backend == "tensorrt"
-        with pytest.raises(FrameError, match="4096"):
-            on_gpu.process(np.zeros((2, 5000, 3), np.uint8))
 
 
 def test_doctor_knows_whether_the_engines_are_built(trt):

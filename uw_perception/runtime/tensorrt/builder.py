@@ -5,6 +5,9 @@ goes back to the vehicle afterwards.
 """
 
 import importlib
+import json
+import re
+import signal
 import subprocess
 import sys
 import tempfile
@@ -12,23 +15,24 @@ from pathlib import Path
 from typing import Any
 
 from uw_perception.errors import BackendError
-from uw_perception.runtime.models import MAX_REDRAWN_SIDE_PX
 
-MAX_SIDE_PX = 4096
-# One engine serves every size of frame, so a change of resolution never stalls a dive.
-# These are the least, the usual and the greatest height and width, by the input's name.
-SIZES_HW = {
-    "frame_bgr": ((1, 1), (1080, 1920), (MAX_SIDE_PX, MAX_SIDE_PX)),
-    "picture": ((16, 16), (360, 640), (MAX_REDRAWN_SIDE_PX, MAX_REDRAWN_SIDE_PX)),
-}
+# The least, the usual and the greatest shape of a graph's first input, without its batch.
+Profile = tuple[tuple[int, ...], ...]
 WORKSPACE_BYTES = 2 << 30
+# Faults of the moment, which say nothing about the graph.
+OUTSIDE_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+SHORTAGE = re.compile(r"out ?of ?memory|MemoryError|bad_alloc|insufficient memory|no space", re.I)
 
 
-def build_plan(onnx: bytes, library: str = "tensorrt") -> bytes:
+class EngineRefusedError(BackendError):
+    """An engine cannot be built or is not fit to use, and building it again would not help."""
+
+
+def build_plan(onnx: bytes, profile: Profile, library: str = "tensorrt") -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         plan_path = Path(folder, "plan")
         child = subprocess.run(
-            [sys.executable, "-m", __name__, library, plan_path],
+            [sys.executable, "-m", __name__, library, json.dumps(profile), plan_path],
             input=onnx,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -37,14 +41,15 @@ def build_plan(onnx: bytes, library: str = "tensorrt") -> bytes:
             check=False,
         )
         if child.returncode:
-            last_lines = child.stdout.decode(errors="replace").splitlines()[-3:]
-            reason = " ".join(last_lines) or f"it ended with status {child.returncode}."
-            raise BackendError(f"TensorRT could not build an engine: {reason}")
+            said = child.stdout.decode(errors="replace")
+            reason = " ".join(said.splitlines()[-3:]) or f"it ended with status {child.returncode}."
+            may_pass = -child.returncode in OUTSIDE_SIGNALS or SHORTAGE.search(said)
+            kind = BackendError if may_pass else EngineRefusedError
+            raise kind(f"TensorRT could not build an engine: {reason}")
         return plan_path.read_bytes()
 
 
-def _compile(trt: Any, onnx: bytes) -> bytes:
-    logger = trt.Logger(trt.Logger.WARNING)
+def compile_plan(trt: Any, logger: Any, onnx: bytes, profile: Profile) -> bytes:
     builder = trt.Builder(logger)
     flags = trt.NetworkDefinitionCreationFlag
     # The graph's own types say what is FP16. TensorRT 8 cannot be told to follow them.
@@ -58,11 +63,10 @@ def _compile(trt: Any, onnx: bytes) -> bytes:
     config = builder.create_builder_config()
     config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, WORKSPACE_BYTES)
     image = network.get_input(0)
-    # A YOLO file's input has one size.
-    if sizes_hw := SIZES_HW.get(image.name):
-        profile = builder.create_optimization_profile()
-        profile.set_shape(image.name, *((1, *size, image.shape[3]) for size in sizes_hw))
-        config.add_optimization_profile(profile)
+    if -1 in tuple(image.shape):
+        shapes = builder.create_optimization_profile()
+        shapes.set_shape(image.name, *((1, *shape) for shape in profile))
+        config.add_optimization_profile(shapes)
     if not follows_types:
         _allow_fp16_where_typed(trt, network, config)
     plan = builder.build_serialized_network(network, config)
@@ -84,6 +88,12 @@ def _allow_fp16_where_typed(trt: Any, network: Any, config: Any) -> None:
             layer.precision = trt.float32
 
 
+def _main(library: str, profile: str, plan_path: str) -> None:
+    trt = importlib.import_module(library)
+    logger = trt.Logger(trt.Logger.WARNING)
+    plan = compile_plan(trt, logger, sys.stdin.buffer.read(), json.loads(profile))
+    Path(plan_path).write_bytes(plan)
+
+
 if __name__ == "__main__":
-    plan = _compile(importlib.import_module(sys.argv[1]), sys.stdin.buffer.read())
-    Path(sys.argv[2]).write_bytes(plan)
+    _main(*sys.argv[1:])

@@ -31,10 +31,14 @@ class Gpu:
             raise BackendError("CUDA finds no GPU.")
         properties = self.call("cudaGetDeviceProperties", 0)
         name = properties.name.rstrip(b"\0").decode()
-        self.description = f"{name} (compute capability {properties.major}.{properties.minor})"
+        # Every Orin has one name and one capability, but tactics are chosen for its size.
+        self.description = (
+            f"{name} (compute capability {properties.major}.{properties.minor}, "
+            f"{properties.multiProcessorCount} multiprocessors)"
+        )
         # Graphs cannot be captured on the default stream.
         self.stream = self.call("cudaStreamCreateWithFlags", self.api.cudaStreamNonBlocking)
-        self._closed = False
+        self._closed = self._is_busy = False
 
     def call(self, function: str, *arguments: Any) -> Any:
         try:
@@ -45,8 +49,16 @@ class Gpu:
             raise BackendError(f"CUDA's {function} failed with {status.name}.")
         return values[0] if values else None
 
+    def copy(self, target: int, source: int, size: int, direction: str) -> None:
+        kind = getattr(self.api.cudaMemcpyKind, f"cudaMemcpy{direction}")
+        self.call("cudaMemcpyAsync", target, source, size, kind, self.stream)
+        self._is_busy = True
+
     def wait(self) -> None:
-        self.call("cudaStreamSynchronize", self.stream)
+        """Every run ends in a copy, so with none since the last wait the stream is idle."""
+        if self._is_busy:
+            self.call("cudaStreamSynchronize", self.stream)
+            self._is_busy = False
 
     def capture(self, enqueue: Callable[[], None]) -> Any:
         """Record the work that `enqueue` puts on the stream, as a graph ready to launch."""
@@ -62,7 +74,7 @@ class Gpu:
             self.call("cudaGraphDestroy", graph)
 
     def close(self, *users: Any) -> None:
-        """Closes the engines and buffers that use the stream first, once its work is done."""
+        """Closes the engines that use the stream first, once its work is done."""
         if self._closed:
             return
         self._closed = True
@@ -73,32 +85,37 @@ class Gpu:
 
 
 class Buffer:
-    """Device memory with a pinned twin on the host."""
+    """Device memory with a pinned twin on the host. It only grows, so cameras can take turns."""
 
-    def __init__(self, gpu: Gpu, shape: tuple[int, ...], dtype: DTypeLike) -> None:
-        self._gpu = gpu
-        self.shape = shape
-        self._size = math.prod(shape) * np.dtype(dtype).itemsize
-        self.address = int(gpu.call("cudaMalloc", self._size))
-        self._pinned = int(gpu.call("cudaMallocHost", self._size))
-        memory = (ctypes.c_char * self._size).from_address(self._pinned)
-        self._host = np.frombuffer(memoryview(memory), dtype).reshape(shape)
+    def __init__(self, gpu: Gpu, dtype: DTypeLike) -> None:
+        self._gpu, self._dtype = gpu, np.dtype(dtype)
+        self.address = self._pinned = self._capacity = 0
+
+    def resize(self, shape: tuple[int, ...]) -> None:
+        size = math.prod(shape) * self._dtype.itemsize
+        if size > self._capacity:
+            self.close()
+            self.address = int(self._gpu.call("cudaMalloc", size))
+            self._pinned, self._capacity = int(self._gpu.call("cudaMallocHost", size)), size
+        memory = (ctypes.c_char * size).from_address(self._pinned)
+        self._host = np.frombuffer(memoryview(memory), self._dtype).reshape(shape)
 
     def upload(self, values: NDArray[Any]) -> None:
         """The stream must have finished this buffer's last upload."""
         self._host[...] = values
-        self._copy(self.address, self._pinned, self._gpu.api.cudaMemcpyKind.cudaMemcpyHostToDevice)
+        self._gpu.copy(self.address, self._pinned, self._host.nbytes, "HostToDevice")
 
-    def download(self) -> NDArray[Any]:
-        """Waits for the stream, and returns a copy of the batch's one item."""
-        self._copy(self._pinned, self.address, self._gpu.api.cudaMemcpyKind.cudaMemcpyDeviceToHost)
+    def start_download(self) -> None:
+        self._gpu.copy(self._pinned, self.address, self._host.nbytes, "DeviceToHost")
+
+    def read(self) -> NDArray[Any]:
+        """Waits for the download, and returns a copy of the batch's one item."""
         self._gpu.wait()
         return np.array(self._host[0])
 
-    def _copy(self, target: int, source: int, kind: Any) -> None:
-        self._gpu.call("cudaMemcpyAsync", target, source, self._size, kind, self._gpu.stream)
-
     def close(self) -> None:
-        del self._host
-        self._gpu.call("cudaFree", self.address)
-        self._gpu.call("cudaFreeHost", self._pinned)
+        self._host = np.empty((1, 0), self._dtype)
+        for free, address in (("cudaFree", self.address), ("cudaFreeHost", self._pinned)):
+            if address:
+                self._gpu.call(free, address)
+        self.address = self._pinned = self._capacity = 0

@@ -5,12 +5,12 @@ import numpy as np
 
 from uw_perception.common.arrays import Floats, Pixels
 from uw_perception.detect.detections import pairwise_iou
-from uw_perception.detect.letterbox import Letterbox
-from uw_perception.errors import BackendError
-from uw_perception.runtime.backend import Backend
-from uw_perception.runtime.enhancers import whole_frame_function
+from uw_perception.enhance.waternet_inputs import waternet_inputs
+from uw_perception.runtime.backend import Backend, Corrector, DetectorNetwork, ImageNetwork
+from uw_perception.runtime.cpu.predictor import Predictor
+from uw_perception.runtime.detectors.base import Detector
 from uw_perception.runtime.models import Model
-from uw_perception.runtime.predictor import Predictor
+from uw_perception.runtime.tensorrt.builder import EngineRefusedError
 from uw_perception.water.camera import SimulatedCamera
 
 PROBE_WH = (1280, 720)
@@ -22,34 +22,36 @@ CONFIDENT_SCORE = 0.5
 MIN_BOXES = 3
 
 
-def check_agreement(
-    backend: Backend, reference: Backend, enhancer: Model | None, detector: Model | None
-) -> None:
-    frame_bgr = SimulatedCamera(PROBE_WH).view(0.0).image_bgr
-    pictures_bgr = []
-    correction = None
-    if enhancer and not enhancer.card.redraws:
-        correction = Predictor(enhancer).predict(frame_bgr)
-    for each in (backend, reference):
-        each.set_frame(frame_bgr)
-        if redraw := whole_frame_function(enhancer, each):
-            pictures_bgr.append(redraw(frame_bgr[::4, ::4]))
-        elif correction is not None:
-            each.set_correction(correction)
-            pictures_bgr.append(each.enhanced_bgr())
-    if enhancer:
-        _check_pixels(*pictures_bgr)
-    if detector:
-        letterbox = Letterbox.fit(PROBE_WH, detector.card.input_wh)
-        found, expected = (each.find_candidates(letterbox, 0.0) for each in (backend, reference))
-        _check_boxes(expected, found)
-        _check_boxes(found, expected)
+def _probe_bgr() -> Pixels:
+    return SimulatedCamera(PROBE_WH).view(0.0).image_bgr
+
+
+def check_corrector(enhancer: Model, correct: Corrector, reference: Backend) -> None:
+    frame_bgr = _probe_bgr()
+    correction = Predictor(enhancer).predict(frame_bgr)
+    both = (correct, reference.load_corrector(enhancer))
+    _check_pixels(*(each(frame_bgr, correction).picture_bgr() for each in both))
+
+
+def check_image_network(enhancer: Model, network: ImageNetwork, reference: Backend) -> None:
+    # Water-Net's inputs begin with the frame, which is all that the others take.
+    picture = waternet_inputs(_probe_bgr()[::4, ::4].copy())[..., : enhancer.card.input_channels]
+    _check_pixels(network(picture), reference.load_image_network(enhancer)(picture.copy()))
+
+
+def check_detector(detector: Detector, network: DetectorNetwork, reference: Backend) -> None:
+    letterbox, input_bgr = detector.letterbox(PROBE_WH), detector.blank_input()
+    detector.paste(letterbox.scale(_probe_bgr()), letterbox, input_bgr)
+    both = (network, reference.load_detector(detector))
+    found, expected = (detector.decode(each(input_bgr), letterbox, 0.0) for each in both)
+    _check_boxes(expected, found)
+    _check_boxes(found, expected)
 
 
 def _check_pixels(found_bgr: Pixels, expected_bgr: Pixels) -> None:
     levels = int(cv2.absdiff(found_bgr, expected_bgr).max())
     if levels > MAX_LEVELS:
-        raise BackendError(
+        raise EngineRefusedError(
             f"The TensorRT engine was refused: its pixels differ from the CPU's by {levels} "
             f"levels, and {MAX_LEVELS} are allowed."
         )
@@ -62,7 +64,7 @@ def _check_boxes(candidates: Floats, others: Floats) -> None:
     twins &= np.abs(confident[:, 4:5] - others[:, 4]) <= MAX_SCORE_GAP
     twins &= confident[:, 5:] == others[:, 5]
     if lone := np.count_nonzero(~twins.any(1)):
-        raise BackendError(
+        raise EngineRefusedError(
             f"The TensorRT engine was refused: {lone} of {len(confident)} confident boxes differ "
             f"from the CPU's by more than {MIN_IOU} IoU or {MAX_SCORE_GAP} in score."
         )

@@ -85,7 +85,7 @@ def train_detector(recipe: DetectorRecipe, run: Run) -> None:
     }
     with Pipeline(recipe.enhancer, None, "cpu") as enhancer:
         # The other enhancers take longer over one frame than the detector over a batch.
-        new_waters = not (enhancer.redraws or recipe.same_water)
+        new_waters = not (enhancer.is_image_to_image or recipe.same_water)
         sampler = ViewSampler(scenes, recipe.crop_px, card.input_wh, enhancer, new_waters)
         models = {"init": start, "enhancer": _enhancer_of(enhancer, recipe.enhancer)}
         trained, progress = run.train(net, take_step, Job(settings, models))

@@ -8,7 +8,7 @@ import torch
 
 from uw_perception.common.arrays import Floats, Pixels
 from uw_perception.enhance.classical.levels import to_pixels
-from uw_perception.enhance.redrawing import redraw_within
+from uw_perception.enhance.upsampling import apply_within
 from uw_perception.errors import ModelError
 from uw_perception.runtime.models import CARD_NAME, open_model
 from uw_perception.training.detector.crops import to_batch
@@ -27,11 +27,11 @@ def load_synthesiser(run_folder: Path, seed: int = 0) -> Callable[[Pixels, Float
 
     @torch.no_grad()
     def render(air_bgr: Pixels, range_m: Floats) -> Pixels:
-        def redraw(view_bgr: Pixels) -> Pixels:
+        def render_small(view_bgr: Pixels) -> Pixels:
             view_m = cv2.resize(range_m, view_bgr.shape[1::-1])[..., None]
             images, ranges = (to_batch([each], torch.device("cpu")) for each in (view_bgr, view_m))
             return to_pixels(net(images / 255, ranges)[0].permute(1, 2, 0).numpy())
 
-        return redraw_within(air_bgr, redraw, LIMIT_WH)
+        return apply_within(air_bgr, render_small, LIMIT_WH)
 
     return render

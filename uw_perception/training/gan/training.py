@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from uw_perception.datasets.rgbd import open_rgbd
-from uw_perception.enhance.redrawing import SIDE_STEP_PX
 from uw_perception.enhance.summary import THUMBNAIL_SIDE
+from uw_perception.enhance.upsampling import SIDE_STEP_PX
 from uw_perception.errors import InputError
 from uw_perception.frames.images import shrink_to
 from uw_perception.frames.sampling import sample_footage
-from uw_perception.runtime.models import MAX_REDRAWN_SIDE_PX, Card, open_model
+from uw_perception.runtime.models import MAX_PICTURE_SIDE_PX, Card, open_model
 from uw_perception.training import distributed, loop
 from uw_perception.training.detector.scenes import checksums
 from uw_perception.training.enhancer.perceptor import load_perceptor
@@ -87,7 +87,7 @@ def train_gan(recipe: GanRecipe, run: Run) -> None:
 
     synthesiser, enhancer = describe_networks(config)
     side_px = THUMBNAIL_SIDE if config.enhancer == "correction" else stored_side_px(config)
-    side_px = min(side_px, MAX_REDRAWN_SIDE_PX) // SIDE_STEP_PX * SIDE_STEP_PX
+    side_px = min(side_px, MAX_PICTURE_SIDE_PX) // SIDE_STEP_PX * SIDE_STEP_PX
     run.finish(trained.enhancer, Card("enhancer", enhancer, [side_px] * 2), data, progress)
     if config.enhancer != "mscnn":
         card = Card("water", synthesiser, [config.side_px] * 2)

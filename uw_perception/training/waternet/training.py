@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 JUDGES = {"vgg19.tv_in1k": "VGG-19 relu5_4", "vgg16.tv_in1k": "VGG-16 relu5_3, in place of VGG-19"}
 PERCEPTUAL_WEIGHT = 0.05
 IMAGENET_MEAN_RGB, IMAGENET_DEVIATION_RGB = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-# The size at which the paper runs it. Larger frames are redrawn at this size.
+# The size at which the paper runs it. Larger frames are enhanced at this size.
 LIMIT_WH = [640, 480]
 
 

@@ -2,10 +2,10 @@
 
 import importlib
 import sys
-from functools import cache, cached_property
+from functools import cache
 from typing import Any
 
-from uw_perception.common.arrays import Floats, Pixels
+from numpy.typing import NDArray
 
 
 def import_openvino() -> Any:
@@ -30,6 +30,8 @@ def shared_core() -> Any:
 
 
 class OpenVinoGraph:
+    """A compiled graph. Its input and output are given without their batch of one."""
+
     def __init__(self, graph: Any, *, allow_bf16: bool = False, threads: int = 0) -> None:
         """`graph` is an ONNX file's bytes or OpenVINO's model. 0 threads is one for each core."""
         core = shared_core()
@@ -49,20 +51,15 @@ class OpenVinoGraph:
             settings["INFERENCE_PRECISION_HINT"] = "f32"
             compiled = core.compile_model(model, "CPU", settings)
         self._request = compiled.create_infer_request()
-        self.output_names: set[str] = compiled.output(0).names
+        self.output_name: str = compiled.output(0).any_name
 
-    @cached_property
-    def input(self) -> Pixels:
-        """The runtime's own buffer, for a graph of fixed size."""
-        buffer: Pixels = self._request.get_input_tensor().data[0]
-        return buffer
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        """Of a graph of fixed size."""
+        return tuple(self._request.get_input_tensor().shape)[1:]
 
-    def run_on(self, picture: Pixels) -> Pixels:
-        output: Pixels = self._request.infer(picture[None])[0][0]
-        return output
-
-    def run(self) -> Floats:
+    def run(self, values: NDArray[Any]) -> NDArray[Any]:
         """Gives the runtime's own buffer, which the next run overwrites."""
-        self._request.infer(share_outputs=True)
-        output: Floats = self._request.get_output_tensor(0).data[0]
+        outputs = self._request.infer(values[None], share_inputs=True, share_outputs=True)
+        output: NDArray[Any] = outputs[0][0]
         return output

@@ -1,0 +1,1 @@
+"""Each family of detector, with its own letterbox, graphs and decoding."""
