@@ -13,7 +13,13 @@ from typing import Any
 import numpy as np
 
 from uw_perception.common.arrays import Pixels
-from uw_perception.detect.detections import VOTING_SHARE, Detections, select_detections
+from uw_perception.detect.detections import (
+    CANDIDATE_COUNT,
+    VOTING_SHARE,
+    Detections,
+    select_detections,
+)
+from uw_perception.detect.masking import Mask
 from uw_perception.detect.tiling import merge_views, tile_views
 from uw_perception.errors import FrameError, InputError
 from uw_perception.frames.frame import check_pixels
@@ -137,10 +143,7 @@ class Pipeline:
                 with _timed(stage_ms, "apply"):
                     frame.prefetch_picture()
             if self.detector and want_detections:
-                detections = self._detect(frame, stage_ms)
-                if stream.mask:
-                    shown = stream.mask.shows(detections.boxes_xyxy, frame.size_wh)
-                    detections = detections.only(np.flatnonzero(shown))
+                detections = self._detect_shown(frame, stream.mask, stage_ms)
                 if stamp_s is not None:
                     with _timed(stage_ms, "track"):
                         detections = stream.track(detections, image_bgr, stamp_s)
@@ -153,28 +156,44 @@ class Pipeline:
         """The first frame pays for compiling and allocating, which a real one should not."""
         self.process(np.zeros((64, 64, 3), np.uint8), 0.0, stream=Stream())
 
-    def _detect(self, frame: EnhancedFrame, stage_ms: dict[str, float]) -> Detections:
-        min_scores = [self._min_scores[name] for name in self.classes]
+    def _detect_shown(
+        self, frame: EnhancedFrame, mask: Mask | None, stage_ms: dict[str, float]
+    ) -> Detections:
+        max_count = self._options.max_detections
+        if mask is None:
+            return self._detect(frame, max_count, stage_ms)
+        # Boxes on the vehicle's own parts must not use up the limit.
+        found = self._detect(frame, CANDIDATE_COUNT, stage_ms)
+        return found.only(np.flatnonzero(mask.shows(found.boxes_xyxy, frame.size_wh))[:max_count])
+
+    def _detect(
+        self, frame: EnhancedFrame, max_count: int, stage_ms: dict[str, float]
+    ) -> Detections:
+        find, iou, classes = (
+            self._models.find_candidates,
+            self._options.suppression_iou,
+            self.classes,
+        )
+        min_scores = [self._min_scores[name] for name in classes]
+
+        def look(view: EnhancedFrame, scores: list[float]) -> Detections:
+            assert find
+            with _timed(stage_ms, "detect"):
+                candidates, letterbox = find(view, VOTING_SHARE * min(scores))
+            with _timed(stage_ms, "select"):
+                return select_detections(candidates, letterbox, classes, scores, iou, max_count)
+
         if not (tiles := tile_views(frame.size_wh, self._options.tiles)):
-            return self._detect_once(frame, min_scores, stage_ms)
+            return look(frame, min_scores)
         with _timed(stage_ms, "apply"):
             picture_bgr = frame.picture_bgr()
         views = [(0, 0, *frame.size_wh), *tiles]
-        parts = (EnhancedFrame(picture_bgr[y1:y2, x1:x2]) for x1, y1, x2, y2 in views)
         lowered = [VOTING_SHARE * score for score in min_scores]
-        found = [self._detect_once(part, lowered, stage_ms) for part in parts]
+        found = [
+            look(EnhancedFrame(picture_bgr[y1:y2, x1:x2]), lowered) for x1, y1, x2, y2 in views
+        ]
         with _timed(stage_ms, "select"):
-            return merge_views(views, found, self.classes, min_scores, self._options.max_detections)
-
-    def _detect_once(
-        self, frame: EnhancedFrame, min_scores: list[float], stage_ms: dict[str, float]
-    ) -> Detections:
-        assert self._models.find_candidates
-        with _timed(stage_ms, "detect"):
-            candidates = self._models.find_candidates(frame, VOTING_SHARE * min(min_scores))
-        with _timed(stage_ms, "select"):
-            limits = (min_scores, self._options.suppression_iou, self._options.max_detections)
-            return select_detections(*candidates, self.classes, *limits)
+            return merge_views(views, found, classes, min_scores, max_count)
 
     def close(self) -> None:
         with self._lock:

@@ -55,7 +55,7 @@ def _gpu() -> str:
 
 
 def _tensorrt() -> str:
-    from uw_perception.runtime.tensorrt.loading import import_tensorrt
+    from uw_perception.runtime.tensorrt.backend import import_tensorrt
 
     return str(import_tensorrt().__version__)
 

@@ -43,7 +43,7 @@ def pip_command(*arguments: str) -> str:
 
 def import_library(module: str) -> str:
     if module == "openvino":
-        from uw_perception.runtime.openvino_graph import import_openvino
+        from uw_perception.runtime.cpu.graph import import_openvino
 
         import_openvino()
     importlib.import_module(module)

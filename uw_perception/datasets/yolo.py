@@ -163,10 +163,7 @@ def _list_entry(root: Path, base: str, entry: str) -> list[Path]:
     if location.suffix.lower() in IMAGE_SUFFIXES:
         return [location]
     beside = {n: Path(os.path.normpath(location.parent / n)) for n in filled_lines(location)}
-    return [
-        path if path.is_file() else _locate(root, base, line)
-        for line, path in beside.items()
-    ]
+    return [path if path.is_file() else _locate(root, base, line) for line, path in beside.items()]
 
 
 def _locate(root: Path, base: str, entry: str) -> Path:
