@@ -1,6 +1,7 @@
 import json
 import shutil
 from dataclasses import replace
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -39,6 +40,12 @@ def job(tmp_path_factory):
 def quick_fit(monkeypatch):
     monkeypatch.setattr("uw_perception.adapt.site_water.STEPS", 40)
     monkeypatch.setattr("uw_perception.adapt.site.JPEG_QUALITIES", (None,))
+
+
+@pytest.fixture
+def dark_water(monkeypatch):
+    site = SimpleNamespace(render=lambda image_bgr, _: image_bgr // 16 + 20)
+    monkeypatch.setattr("uw_perception.adapt.workflow.learn_site", lambda *_: site)
 
 
 def test_a_sites_water_is_learnt_from_other_scenes_than_it_is_tested_on(camera):
@@ -84,7 +91,7 @@ def weak_enhancer(tmp_path_factory):
     return "--enhancer", folder, "--steps", 12, "--batch-size", 2, "--learning-rate", 0.01
 
 
-def test_a_better_pair_is_kept_with_its_report(tmp_path, job, weak_enhancer, quick_fit, capsys):
+def test_a_better_pair_is_kept_with_its_report(tmp_path, job, weak_enhancer, dark_water, capsys):
     out = tmp_path / "model"
     assert uw(*job, *weak_enhancer, "--out", out, "--tune-detector") == 0
     results = json.loads((out / "adaptation.json").read_bytes())
@@ -120,7 +127,7 @@ def test_the_check_uses_only_images_that_the_detector_was_not_trained_on(tmp_pat
 
 
 def test_a_gain_on_too_few_images_is_not_kept_and_other_footage_is_another_job(
-    tmp_path, job, weak_enhancer, quick_fit, capsys
+    tmp_path, job, weak_enhancer, dark_water, capsys
 ):
     footage, out = shutil.copytree(job[1], tmp_path / "site"), tmp_path / "out"
     few = (

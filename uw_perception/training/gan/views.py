@@ -26,7 +26,7 @@ def load_in_air(
     """Labels are read only if there are `classes` to read them for."""
     if classes:
         require_known(dataset.root, dataset.classes, classes)
-    table = class_table(dataset.classes, classes, dataset.absent)
+    table = class_table(dataset.classes, classes)
     scenes = []
     for _, image_bgr, range_m, annotation in dataset.read():
         small_bgr = keep_image(shrink_to(image_bgr, stored_side_px(config))[0])
