@@ -14,17 +14,33 @@ NAMES = ("yolo11n", "yolo26n")
 INPUT_HW = (384, 640)
 CLASS_COUNT = 4
 # Without dependencies, as torch is already here and must not be fetched again.
-INSTALLS = (("--no-deps", "ultralytics"), ("matplotlib", "polars", "psutil", "requests"))
+INSTALLS = (("--no-deps", "ultralytics", "lap"), ("matplotlib", "polars", "psutil", "requests"))
+
+
+def child_environment() -> dict[str, str]:
+    """For a child that runs in the peers' folder. CI switches OpenVINO's telemetry off."""
+    own = {
+        "YOLO_CONFIG_DIR": ".",
+        "YOLO_OFFLINE": "true",
+        "YOLO_AUTOINSTALL": "false",
+        "CI": "true",
+    }
+    return os.environ | own | {"PYTHONPATH": f"site:{Path(__file__).resolve().parent}"}
 
 
 def _in_child(folder: Path, call: str) -> None:
     for packages in () if (folder / "site" / "polars").exists() else INSTALLS:
         pip = [sys.executable, "-m", "pip", "install", "-q", "--target", folder / "site"]
         subprocess.run([*pip, *packages], check=True)
-    own = {"YOLO_CONFIG_DIR": ".", "YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false"}
-    own["PYTHONPATH"] = f"site:{Path(__file__).resolve().parent}"
     command = [sys.executable, "-c", f"import yolo_peers; yolo_peers.{call}"]
-    subprocess.run(command, cwd=folder, env=os.environ | own, check=True)
+    subprocess.run(command, cwd=folder, env=child_environment(), check=True)
+
+
+def openvino_folder(folder: Path) -> Path:
+    """YOLO26n, as ultralytics exports it for its own commands."""
+    if not (model := folder / "yolo26n_openvino_model").exists():
+        _in_child(folder, "_export('yolo26n', 'openvino')")
+    return model
 
 
 def onnx_files(folder: Path) -> dict[str, Path]:
@@ -35,7 +51,7 @@ def onnx_files(folder: Path) -> dict[str, Path]:
     return files
 
 
-def _export(name: str) -> None:
+def _export(name: str, form: str = "onnx") -> None:
     import torch
     from ultralytics import YOLO
     from ultralytics.nn.tasks import DetectionModel
@@ -50,7 +66,8 @@ def _export(name: str) -> None:
     with torch.no_grad():
         net.train()(torch.rand(2, 3, *INPUT_HW))
     yolo.model = net
-    yolo.export(format="onnx", imgsz=INPUT_HW, simplify=False, opset=17)
+    settings = {"simplify": False, "opset": 17} if form == "onnx" else {}
+    yolo.export(format=form, imgsz=INPUT_HW, **settings)
 
 
 def _train(minutes: float) -> None:

@@ -112,6 +112,15 @@ def test_detections_are_saved_as_a_dataset_that_training_reads(folder, out, fram
     assert (out / "dataset").exists()
 
 
+def test_save_none_writes_the_same_detections_and_a_part_keeps_its_names(tmp_path, out):
+    part = ("sim", "--start", "0:00.2", "--end", 0.6)
+    assert uw("run", *part, "--out", out, "--save", "none") == 0
+    assert {path.name for path in out.glob("[!.]*")} == {"detections.jsonl", "counts.json"}
+    assert [line["frame"] for line in read_lines(out)] == [f"00000{n}" for n in range(3, 9)]
+    assert uw("run", *part, "--out", tmp_path / "video") == 0
+    assert read_lines(out) == read_lines(tmp_path / "video")
+
+
 def test_nothing_is_overwritten_unasked(folder, out, capsys):
     assert uw("run", folder, "--out", out, *PLAIN) == 0
     (out / "notes.txt").write_text("mine")
@@ -131,6 +140,9 @@ def test_bad_input_gets_one_line(folder, tmp_path, out, capsys):
         ([tmp_path / "absent"], "does not exist"),
         ([tmp_path / "empty"], "no images"),
         ([tmp_path / "a.mp4"], "not an image, a bag or a video"),
+        ([folder, "--start", "1:30"], "Still images have no times"),
+        (["sim", "--start", "9", "--end", "0:09"], "--end must be after"),
+        (["sim", "--save", "none", "--annotate"], "cannot go with"),
         ([folder, "--topic", "/cam"], "not a bag"),
         ([folder, "--detector", "yolo"], "neither a model folder"),
     ]:
@@ -139,7 +151,7 @@ def test_bad_input_gets_one_line(folder, tmp_path, out, capsys):
     assert not out.exists()
 
 
-@pytest.mark.parametrize(("number", "save"), [(signal.SIGINT, "video"), (signal.SIGTERM, "bag")])
+@pytest.mark.parametrize(("number", "save"), [(signal.SIGHUP, "video"), (signal.SIGTERM, "bag")])
 def test_a_signal_leaves_valid_output_and_no_traceback(out, number, save):
     process = start_uw("run", "sim", "--out", out, "--save", save)
     lines = out / "detections.jsonl"

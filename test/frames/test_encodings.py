@@ -91,6 +91,24 @@ def test_a_darker_12_bit_frame_keeps_the_scale():
     assert levels == [200, 50, 200]
 
 
+@pytest.mark.parametrize("height", [4, 48, 480])
+@pytest.mark.parametrize("bits", [10, 12, 14, 16])
+def test_a_corrupt_row_changes_nothing(bits, height):
+    for row in (0, 1, height - 1):
+        pixels = np.full((height, 16), 200 << (bits - 8), np.uint16)
+        pixels[row] = 65535
+        assert decode("mono16", pixels)[2, 0, 0] == 200
+
+
+@pytest.mark.parametrize("at", [0, 1, 3, 20])
+def test_a_corrupt_frame_changes_no_other(at):
+    decoder, values = Decoder(), [3200] * 10 + [800] * 50
+    values.insert(at, 65535)
+    frames = [message("mono16", np.full((9, 9), value, np.uint16)) for value in values]
+    levels = [decoder.decode_message(frame)[0, 0, 0] for frame in frames]
+    assert levels[:at] + levels[at + 1 :] == [200] * 10 + [50] * 50
+
+
 def test_a_hot_pixel_does_not_set_the_bit_depth():
     pixels = np.full((120, 120), 800, np.uint16)
     pixels[0, 0] = 65535

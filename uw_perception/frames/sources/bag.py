@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from uw_perception.errors import FrameError, InputError
 from uw_perception.frames.bags.bag import Bag
+from uw_perception.frames.encodings import DEPTH_ENCODINGS
 from uw_perception.frames.frame import Frame, numbered, refusal
 from uw_perception.frames.messages import CAMERA_TYPES, MessageDecoder
 from uw_perception.frames.sources.base import WHOLE, Source, Span
@@ -43,6 +44,12 @@ def is_our_output(topic: str) -> bool:
     return not {"image_enhanced", "image_annotated"}.isdisjoint(topic.split("/")[-2:])
 
 
+def _is_depth(bag: Bag, topic: str) -> bool:
+    first = next((each.message for each in bag.read([topic])), None)
+    text = getattr(first, "encoding", None) or getattr(first, "format", "")
+    return text.lower().partition(";")[0].strip() in DEPTH_ENCODINGS
+
+
 def choose_camera(bag: Bag, topic: str | None) -> str:
     cameras = bag.topics_of(*CAMERA_TYPES)
     if not cameras:
@@ -53,6 +60,8 @@ def choose_camera(bag: Bag, topic: str | None) -> str:
     else:
         # A recording of the running node holds its outputs beside the camera.
         matches = [name for name in cameras if not is_our_output(name)] or cameras
+        if len(matches) > 1:
+            matches = [name for name in matches if not _is_depth(bag, name)] or matches
     if len(matches) != 1:
         fault = f"no camera topic {topic}" if topic else "several camera topics"
         raise InputError(
