@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,22 +11,20 @@ from uw_perception.common.arrays import Floats, Pixels
 from uw_perception.detect.detections import Detections
 from uw_perception.detect.masking import Mask
 from uw_perception.enhance.smoothing import CorrectionSmoother
+from uw_perception.tracking.clock import FrameClock
 from uw_perception.tracking.motion import MotionEstimator
-from uw_perception.tracking.tracker import Confirmation, Tracker
+from uw_perception.tracking.tracker import Confirmation, Track, Tracker
 
+# Corrections are not smoothed over a longer gap.
 MAX_GAP_S = 2.0
 
 
-class _Clock:
-    def __init__(self) -> None:
-        self._last: tuple[float, tuple[int, ...]] = (0.0, ())
+class _Jump(NamedTuple):
+    """A frame whose stamp is out of line. The next tells whether it began a new stream."""
 
-    def step_s(self, stamp_s: float, shape: tuple[int, ...]) -> float | None:
-        """None when time stands still, goes back or leaps, and when the size changes."""
-        (last_s, last_shape), self._last = self._last, (stamp_s, shape)
-        return (
-            stamp_s - last_s if 0 < stamp_s - last_s <= MAX_GAP_S and shape == last_shape else None
-        )
+    clock: FrameClock
+    detections: Detections
+    image_bgr: Pixels
 
 
 class Stream:
@@ -37,13 +36,17 @@ class Stream:
         min_track_score: float = 0.0,
         ids: Iterator[int] | None = None,
     ) -> None:
-        self._ids = ids or itertools.count(1)
-        self._min_track_score = min_track_score
+        self._ids, self._min_track_score = ids or itertools.count(1), min_track_score
         self.mask = None if mask_bgr is None else Mask(mask_bgr)
         self._smoother, self._tracker = CorrectionSmoother(), Tracker(self._ids)
-        self._motion = MotionEstimator(self.mask.clear if self.mask else None)
-        # Either stage may be left out for some frames, so each keeps its own time.
-        self._smoothed, self._tracked = _Clock(), _Clock()
+        self._motion = MotionEstimator()
+        # Either stage may be left out for some frames, so each keeps its own time and shape.
+        self._smoothed = self._tracked = (FrameClock(0.0), (0,))
+        self._jump: _Jump | None = None
+        # Of the last tracked frame: the objects that it added to the count, and its detections'
+        # tracks, with those that have no id yet.
+        self.confirmed: list[Confirmation] = []
+        self.tracks: list[Track] = []
 
     @property
     def counts(self) -> dict[str, int]:
@@ -51,24 +54,49 @@ class Stream:
         return self._tracker.counts
 
     @property
-    def confirmed(self) -> list[Confirmation]:
-        """The objects that the last tracked frame added to the count."""
-        return self._tracker.confirmed
+    def count_caveat(self) -> str | None:
+        """What the counts had to assume, if anything."""
+        if not (frames := self._tracker.unregistered):
+            return None
+        return (
+            f"Frames that show nothing of the one before: {frames}. Each detection in them counts "
+            "as its own animal, which is too many if they do overlap."
+        )
 
     def reset(self) -> None:
         """Start a new count, from any thread. What is in view counts again, under new ids."""
         self._tracker = Tracker(self._ids)
 
     def smooth(self, correction: Floats, image_bgr: Pixels, stamp_s: float) -> Floats:
-        elapsed_s = self._smoothed.step_s(stamp_s, image_bgr.shape)
+        clock, shape = self._smoothed
+        elapsed_s = clock.step_s(stamp_s) if shape == image_bgr.shape else None
+        if elapsed_s is None or elapsed_s > MAX_GAP_S:
+            elapsed_s, self._smoothed = None, (FrameClock(stamp_s), image_bgr.shape)
         return self._smoother.smooth(correction, image_bgr, elapsed_s)
 
     def track(self, detections: Detections, image_bgr: Pixels, stamp_s: float) -> Detections:
-        if (elapsed_s := self._tracked.step_s(stamp_s, image_bgr.shape)) is None:
-            self._tracker.reset()
-            self._motion.reset()
-        shift_xy = self._motion.shift_xy(image_bgr, elapsed_s or 0.0)
         sure = np.flatnonzero(detections.scores >= self._min_track_score)
+        found, (clock, shape) = detections.only(sure), self._tracked
+        jump, self._jump, self.confirmed, self.tracks = self._jump, None, [], []
+        if jump and abs(stamp_s - jump.clock.latest_s) < abs(stamp_s - clock.latest_s):
+            clock = jump.clock
+            self._restart(*jump)
+        if shape != image_bgr.shape:
+            self._restart(FrameClock(stamp_s), found, image_bgr)
+        elif elapsed_s := clock.step_s(stamp_s):
+            self._follow(found, image_bgr, elapsed_s)
+        else:
+            self._jump, self.tracks = _Jump(FrameClock(stamp_s), found, image_bgr.copy()), []
         track_ids = np.zeros(len(detections), np.int64)
-        track_ids[sure] = self._tracker.update(detections.only(sure), elapsed_s or 0.0, shift_xy)
+        track_ids[sure] = [track.id for track in self.tracks] or 0
         return replace(detections, track_ids=track_ids)
+
+    def _restart(self, clock: FrameClock, detections: Detections, image_bgr: Pixels) -> None:
+        self._tracked = (clock, image_bgr.shape)
+        self._motion = MotionEstimator(self.mask.clear if self.mask else None)
+        self._follow(detections, image_bgr, 0.0)
+
+    def _follow(self, detections: Detections, image_bgr: Pixels, elapsed_s: float) -> None:
+        tracker = self._tracker
+        self.tracks = tracker.update(detections, self._motion.measure(image_bgr, elapsed_s))
+        self.confirmed += tracker.confirmed

@@ -1,6 +1,11 @@
+import itertools
+from dataclasses import replace
+
+import cv2
 import numpy as np
 import pytest
-from onboard import false_tracks, flicker_ratio, survey
+from support.dives import Flight, simulated_ground
+from support.simulated_runs import false_tracks, flicker_ratio, survey
 
 from uw_perception.detect.detections import Detections
 from uw_perception.frames.health import sight_fault
@@ -28,6 +33,88 @@ def test_a_jump_in_time_ends_tracks_but_keeps_the_count_and_reuses_no_id():
     ids = [stream.track(boxes((9, 9)), BLANK_BGR, i % 5 / 10).track_ids[0] for i in range(10)]
     assert ids == [0, 0, 0, 1, 1, 0, 0, 0, 2, 2]
     assert stream.counts == {"a": 2}
+
+
+STAMPS = {
+    "repeated": lambda i: 1000 + (i - (i % 12 == 11)) / 30,
+    "in tenths": lambda i: 1000 + i // 3 / 10,
+    "in seconds": lambda i: 1000 + (i + 29) // 30,
+    "all zero": lambda i: 0.0,
+    "some zero": lambda i: (1000 + i / 30) * (i % 20 < 15),
+    "swapped": lambda i: 1000 + (i ^ 1) / 30,
+    "swapped far": lambda i: 1000 + {20: 28, 28: 20}.get(i, i) / 30,
+    "wild": lambda i: 1000 + i / 30 + {20: 1e6, 40: -500}.get(i, 0),
+}
+
+
+@pytest.mark.parametrize("stamp_s", STAMPS.values(), ids=STAMPS)
+def test_faulty_stamps_give_the_clean_count(stamp_s):
+    stream = Stream()
+    for i in range(90):
+        stray = [(20 * (7 * i % 30), 300)] if i % 5 == 2 else []
+        found = stream.track(boxes((3 * i, 20), (500 - 2 * i, 150), *stray), BLANK_BGR, stamp_s(i))
+    assert found.track_ids.tolist() == [1, 2]
+    assert stream.counts == {"a": 2}
+
+
+@pytest.fixture(scope="module")
+def ground():
+    return simulated_ground(seed=3, tiles=2)
+
+
+def fly(flight, stream, overlay=lambda image_bgr: image_bgr):
+    for time_s in flight.times_s:
+        stream.track(flight.truth(time_s)[0], overlay(flight.image_bgr(time_s)), time_s)
+    return sum(stream.counts.values())
+
+
+@pytest.mark.parametrize("rate_hz", [10, 2, 1, 0.4, 0.2])
+def test_each_animal_counts_once_at_any_rate(ground, rate_hz):
+    flight, stream = Flight(ground, rate_hz, (480, 270), 2.0, 0.35, wobble=0.5), Stream()
+    assert fly(flight, stream) == pytest.approx(len(flight.animals_seen()), abs=1)
+    assert stream.count_caveat is None
+
+
+def test_burnt_in_text_does_not_hold_slow_frames_still(ground):
+    def with_text(image_bgr):
+        for y in (25, 55, 345):
+            cv2.putText(image_bgr, "12:16:08  2575 m  HD 312", (9, y), 0, 1, (255, 255, 255), 2)
+        return image_bgr
+
+    flight = Flight(ground, 0.5, altitude_m=2.0)
+    assert fly(flight, Stream(), with_text) == len(flight.animals_seen())
+
+
+@pytest.mark.parametrize("rate_hz", [0.2, 0.02])
+def test_without_overlap_each_detection_counts_and_the_count_says_so(ground, rate_hz):
+    flight, stream = Flight(ground, rate_hz, speed_m_per_s=1.5 * rate_hz), Stream()
+    assert fly(flight, stream) == sum(len(flight.truth(t)[0]) for t in flight.times_s) > 5
+    assert "its own animal" in stream.count_caveat
+
+
+def test_slow_frames_of_open_water_keep_an_object_that_stays():
+    stream = Stream()
+    ids = [stream.track(boxes((9 * i, 99)), BLANK_BGR, i / 2).track_ids[0] for i in range(5)]
+    assert ids == [0, 1, 1, 1, 1]
+
+
+def test_an_object_with_two_classes_at_once_or_a_long_gap_counts_once():
+    stream = Stream()
+    twins = replace(boxes((99, 99), (100, 99)), labels=["a", "b"])
+    for i in range(50):
+        stream.track(boxes() if 5 < i < 40 else twins, BLANK_BGR, i / 10)
+    assert stream.counts == {"a": 1}
+
+
+def test_each_object_is_announced_once_and_again_after_a_reset():
+    stream, announced = Stream(ids=itertools.count(501)), []
+    for i in range(20):
+        if i == 10:
+            stream.reset()
+        stream.track(boxes((9, 9)), BLANK_BGR, i / 10)
+        announced += stream.confirmed
+    assert announced == [(number, "a", 0.8, [9, 9, 39, 39]) for number in (501, 502)]
+    assert stream.counts == {"a": 1}
 
 
 def test_ids_survive_a_jolt_of_several_box_widths(camera):

@@ -7,6 +7,8 @@ from uw_perception.common.arrays import Flags, Floats, Pixels
 
 SIDE_PX = 512
 MIN_CLEAR_SHARE = 0.5
+# A box that comes this near the frame's edge, as a share of the frame, may show only a part.
+EDGE_SHARE = 0.005
 
 
 class Mask:
@@ -26,3 +28,9 @@ class Mask:
         clear = self._sums[y2, x2] - self._sums[y1, x2] - self._sums[y2, x1] + self._sums[y1, x1]
         shown: Flags = clear >= MIN_CLEAR_SHARE * (x2 - x1) * (y2 - y1)
         return shown
+
+
+def is_whole(boxes_xyxy: Floats, frame_wh: tuple[int, ...]) -> Flags:
+    """Whether each box is clear of the frame's edges."""
+    whole: Flags = (np.abs(boxes_xyxy / np.tile(frame_wh, 2) - 0.5) < 0.5 - EDGE_SHARE).all(1)
+    return whole

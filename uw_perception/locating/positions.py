@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from uw_perception.common.arrays import Flags, Floats, Ints
+from uw_perception.common.arrays import Floats, Ints
+from uw_perception.detect.masking import is_whole
 from uw_perception.locating.lens import Lens
 from uw_perception.locating.pose import Pose
 
@@ -14,8 +15,6 @@ from uw_perception.locating.pose import Pose
 RANGE_SHARE, RELIEF_M, CENTRE_SHARE, ATTITUDE_RAD = 0.02, 0.05, 0.1, math.radians(0.5)
 # Of a box's longer side as a share of it, with the object turned a little away.
 SIDE_SHARE = 0.1
-# A box that comes this near the frame's edge, as a share of the frame, may show only a part.
-EDGE_SHARE = 0.005
 # Flatter than this, a degree of pitch moves the point by a tenth of its range.
 MIN_GRAZING_RAD = math.radians(10)
 MAX_RANGE_M = 30.0
@@ -57,12 +56,6 @@ class Positions:
 def bearings(boxes_xyxy: Floats, lens: Lens) -> Floats:
     """N×3 unit vectors to the boxes' centres, in the optical frame."""
     return lens.rays(boxes_xyxy @ _BOX_POINTS[:, :2])
-
-
-def is_whole(boxes_xyxy: Floats, frame_wh: tuple[int, ...]) -> Flags:
-    """Whether each box is clear of the frame's edges."""
-    whole: Flags = (np.abs(boxes_xyxy / np.tile(frame_wh, 2) - 0.5) < 0.5 - EDGE_SHARE).all(1)
-    return whole
 
 
 def on_seabed(boxes_xyxy: Floats, lens: Lens, camera: Pose, seabed_z_m: float) -> Positions:
