@@ -1,7 +1,6 @@
 import json
 import shutil
 from dataclasses import replace
-from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -14,6 +13,7 @@ from support.waters import WATERS, degrade
 from uw_perception import Pipeline
 from uw_perception.adapt.site import learn_site
 from uw_perception.adapt.splits import load_splits, split_runs
+from uw_perception.adapt.tuning import tune
 from uw_perception.runtime.models import open_model
 from uw_perception.training.detector.crop_sampler import CropSampler
 from uw_perception.training.detector.scenes import Scene
@@ -40,12 +40,6 @@ def job(tmp_path_factory):
 def quick_fit(monkeypatch):
     monkeypatch.setattr("uw_perception.adapt.site_water.STEPS", 40)
     monkeypatch.setattr("uw_perception.adapt.site.JPEG_QUALITIES", (None,))
-
-
-@pytest.fixture
-def dark_water(monkeypatch):
-    site = SimpleNamespace(render=lambda image_bgr, _: image_bgr // 16 + 20)
-    monkeypatch.setattr("uw_perception.adapt.workflow.learn_site", lambda *_: site)
 
 
 def test_a_sites_water_is_learnt_from_other_scenes_than_it_is_tested_on(camera):
@@ -81,25 +75,31 @@ def test_neighbours_are_held_back_together():
     assert sorted(kept + held) == list(range(40))
 
 
-@pytest.fixture(scope="module")
-def weak_enhancer(tmp_path_factory):
-    """It hardly changes a frame, so in dark water tuning has much to win."""
+@pytest.fixture
+def sure_gain(tmp_path, monkeypatch):
+    """The original blacks every frame out, and tuning starts from the shipped one in its place."""
     net, card = new_enhancer()
-    net.whole_frame.bias.data[-1] = -3
-    folder = tmp_path_factory.mktemp("weak")
-    save_model(net, card, folder)
-    return "--enhancer", folder, "--steps", 12, "--batch-size", 2, "--learning-rate", 0.01
+    net.whole_frame.bias.data[24:27] = -100
+    save_model(net, card, tmp_path / "blind")
+    good = open_model("enhancer", "default")
+    monkeypatch.setattr(
+        "uw_perception.adapt.workflow.tune",
+        lambda tuning, *rest: tune(replace(tuning, enhancer=good), *rest),
+    )
+    return "--enhancer", tmp_path / "blind", "--steps", 2, "--batch-size", 2
 
 
-def test_a_better_pair_is_kept_with_its_report(tmp_path, job, weak_enhancer, dark_water, capsys):
+def test_a_better_pair_is_kept_with_its_report(tmp_path, job, sure_gain, quick_fit, capsys):
     out = tmp_path / "model"
-    assert uw(*job, *weak_enhancer, "--out", out, "--tune-detector") == 0
+    assert uw(*job, *sure_gain, "--out", out, "--tune-detector") == 0
     results = json.loads((out / "adaptation.json").read_bytes())
     assert results["check"]["after"]["AP50"] > results["check"]["before"]["AP50"]
     assert "is better" in capsys.readouterr().out
     tuned = Pipeline(out, out / "detector")
     for model in (tuned.enhancer, tuned.detector):
         assert model.card.training[-1]["command"].startswith("uw adapt")
+        shipped = open_model(model.card.kind, "default")
+        assert model.read("weights.safetensors") != shipped.read("weights.safetensors")
     page = (out / "report.html").read_text()
     assert "&lt;b&gt;site" in page
     assert "<b>" not in page
@@ -127,7 +127,7 @@ def test_the_check_uses_only_images_that_the_detector_was_not_trained_on(tmp_pat
 
 
 def test_a_gain_on_too_few_images_is_not_kept_and_other_footage_is_another_job(
-    tmp_path, job, weak_enhancer, dark_water, capsys
+    tmp_path, job, sure_gain, quick_fit, capsys
 ):
     footage, out = shutil.copytree(job[1], tmp_path / "site"), tmp_path / "out"
     few = (
@@ -137,14 +137,14 @@ def test_a_gain_on_too_few_images_is_not_kept_and_other_footage_is_another_job(
         write_yolo(tmp_path / "few", 10),
         "--out",
         out,
-        *weak_enhancer,
+        *sure_gain,
     )
     assert uw(*few) == 0
     results = json.loads((out / "adaptation.json").read_bytes())
     assert results["gain"]["difference"] > 0
     assert results["improved"] is False
     assert "needs 8 labelled images" in capsys.readouterr().out
-    assert open_model("enhancer", out).card == open_model("enhancer", weak_enhancer[1]).card
+    assert open_model("enhancer", out).card == open_model("enhancer", sure_gain[1]).card
     cv2.imwrite(str(footage / "3.png"), cv2.imread(str(footage / "3.png"))[::-1])
     assert uw(*few) == 1
     assert "other footage" in capsys.readouterr().err
