@@ -1,6 +1,7 @@
 """HybridDetectionGAN's experiments, at a size that two cores can run."""
 
 import argparse
+from dataclasses import asdict
 from functools import cache, partial
 from pathlib import Path
 
@@ -134,9 +135,11 @@ def enhancement(a: argparse.Namespace) -> str:
     def measure(name: str) -> Row:
         restored = enhance_all(enhancers[name], synthetic.images_bgr)
         row = quality(restored[::2], in_air.images_bgr[::2])
-        row["synthetic_ap50"] = synthetic.score(perceptor, restored).summary()["voc_ap50"]
+        row["synthetic_ap50"] = synthetic.score(perceptor, restored).summary().voc_ap50
         row |= quality(enhance_all(enhancers[name], real.images_bgr[::4]))
-        return row | scores(name).summary() | {"gain": real.gain(scores(name), scores("Raw"))}
+        return (
+            row | asdict(scores(name).summary()) | {"gain": real.gain(scores(name), scores("Raw"))}
+        )
 
     rows = {
         n: remembered(a.out / "scores" / f"{_slug(n)}.json", partial(measure, n)) for n in enhancers
@@ -147,7 +150,7 @@ def enhancement(a: argparse.Namespace) -> str:
     contact_sheet(sheet, a.out / "enhancement.png")
     plot({name: rows[name] for name in sheet}).savefig(a.out / "detection.png", dpi=80)
     rows["In air"] = {
-        "synthetic_ap50": in_air.score(perceptor, in_air.images_bgr).summary()["voc_ap50"]
+        "synthetic_ap50": in_air.score(perceptor, in_air.images_bgr).summary().voc_ap50
     }
     on_site = {
         "UCIQE": ("uciqe", ".3f"),

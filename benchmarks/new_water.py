@@ -82,7 +82,7 @@ def measure(a: argparse.Namespace, root: Path, detector: object) -> Row:
         pairs[name] = (out, out / "detector" if name == "both" else detector)
     for name, (enhancer, its_detector) in pairs.items():
         scores[name] = val.score(its_detector, enhance_all(enhancer, val.images_bgr))
-        row[name] = scores[name].summary()["voc_ap50"]
+        row[name] = scores[name].summary().voc_ap50
     return row | {
         f"{n}_gain": val.gain(scores[n], scores["default"]) for n in a.adapt if n in scores
     }

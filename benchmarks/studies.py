@@ -14,10 +14,10 @@ from uw_perception.cli.main import run_command
 from uw_perception.common.arrays import Pixels
 from uw_perception.datasets.reading import read_dataset
 from uw_perception.evaluation import metrics
-from uw_perception.evaluation.detection.matching import Matcher, Truth
+from uw_perception.evaluation.detection.matching import GroundTruth, Matcher
 from uw_perception.evaluation.detection.pictures import ap50_gain, score_pictures
 from uw_perception.evaluation.detection.scores import DetectionScores
-from uw_perception.evaluation.measuring import measure_quality
+from uw_perception.evaluation.metrics.quality import measure_quality
 from uw_perception.frames.images import read_image_bgr
 from uw_perception.pipeline import Pipeline
 
@@ -81,9 +81,9 @@ def quality(images_bgr: Sequence[Pixels], references_bgr: Sequence[Pixels] = ())
 class LabelledVal:
     def __init__(self, location: Path) -> None:
         dataset = read_dataset(location, "val")
-        self.matcher = Matcher(dataset.classes, SIMILAR, 0.3)
+        self.matcher = Matcher(dataset.classes, SIMILAR)
         self.images_bgr = [read_image_bgr(path) for path, _ in dataset.images]
-        self.truths: list[Truth] = [
+        self.truths: list[GroundTruth] = [
             self.matcher.truth(item, image_bgr.shape[1::-1])
             for (_, item), image_bgr in zip(dataset.images, self.images_bgr, strict=True)
         ]
@@ -93,8 +93,7 @@ class LabelledVal:
             return score_pictures(pipeline, zip(images_bgr, self.truths, strict=True), self.matcher)
 
     def gain(self, ours: DetectionScores, theirs: DetectionScores) -> str:
-        gain = ap50_gain(ours, theirs, range(len(self.truths)))
-        return "{difference:+.1f} ({low:+.1f} to {high:+.1f})".format(**gain)
+        return ap50_gain(ours, theirs, range(len(self.truths))).describe(1)
 
 
 def retrained(

@@ -88,7 +88,7 @@ def detection(a: argparse.Namespace) -> dict[str, Row]:
 
     def measure(name: str) -> Row:
         return {
-            "map": scores(name).summary()["voc_ap50"],
+            "map": scores(name).summary().voc_ap50,
             "gain": val.gain(scores(name), scores("none")),
         }
 

@@ -44,7 +44,7 @@ def test_the_page_works_offline(browser, report, width):
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
     assert CLASS_NAME in page.inner_text("#detection")
     assert FILE_NAME in page.inner_text("#compare")
-    assert page.locator("#worst rect").count() > 5
+    assert page.locator("#worst .box").count() > 5
 
     slider = page.locator(".slider").first
     halves = slider.screenshot()

@@ -6,13 +6,13 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from uw_perception.detect.detections import Detections
-from uw_perception.evaluation.bootstrap import paired_interval
-from uw_perception.evaluation.detection.matching import Matcher, Truth
+from uw_perception.evaluation.detection.matching import GroundTruth, Matcher
 from uw_perception.evaluation.detection.scores import DetectionScores
-from uw_perception.evaluation.streams import count_drops, elapsed_s, flicker_levels
+from uw_perception.evaluation.metrics.bootstrap import PairedBootstrap
+from uw_perception.evaluation.metrics.streams import count_drops, elapsed_s, flicker_levels
 
 CLASSES = ["a", "b", "c"]
-MATCHER = Matcher(CLASSES, [("A", "b")], 0.3)
+MATCHER = Matcher(CLASSES, [("A", "b")], dict.fromkeys(CLASSES, 0.3))
 
 
 def match(true_rows, found_rows):
@@ -21,7 +21,7 @@ def match(true_rows, found_rows):
     found = found[np.argsort(-found[:, 5], kind="stable")]
     true_xyxy, found_xyxy = (np.hstack([r[:, :2], r[:, :2] + r[:, 2:4]]) for r in (true, found))
     detections = Detections(found_xyxy, found[:, 5], [CLASSES[int(i)] for i in found[:, 4]])
-    return MATCHER.match(detections, Truth(true_xyxy, true[:, 4].astype(int), true[:, 5] > 0))
+    return MATCHER.match(detections, GroundTruth(true_xyxy, true[:, 4].astype(int), true[:, 5] > 0))
 
 
 def random_frame(rng):
@@ -68,7 +68,9 @@ def test_coco_ap_agrees_with_pycocotools(seed):
     ours = DetectionScores(CLASSES, [match(*frame) for frame in frames]).summary()
     keys = ["", "50", "75", "_small", "_medium", "_large"]
     expected = np.where(judge.stats[:6] < 0, np.nan, 100 * judge.stats[:6])
-    assert [ours[f"coco_ap{key}"] for key in keys] == pytest.approx(expected, abs=1e-6, nan_ok=True)
+    assert [getattr(ours, f"coco_ap{key}") for key in keys] == pytest.approx(
+        expected, abs=1e-6, nan_ok=True
+    )
 
 
 def test_voc_ap_and_the_best_threshold_worked_by_hand():
@@ -76,9 +78,9 @@ def test_voc_ap_and_the_best_threshold_worked_by_hand():
     # Hit, double, hit, hit: precision 1, then 3/4 at the second and third of four objects.
     found = [[x, 0, 10, 10, 0, score] for x, score in ((0, 0.9), (1, 0.8), (20, 0.7), (40, 0.5))]
     scores = DetectionScores(CLASSES, [match(true, [*found, [90, 0, 5, 5, 0, 0.1]])]).summary()
-    assert scores["voc_ap50"] == pytest.approx(100 * (1 + 0.75 + 0.75) / 4)
+    assert scores.voc_ap50 == pytest.approx(100 * (1 + 0.75 + 0.75) / 4)
     best = {"min_score": 0.5, "f1": 0.75, "precision": 0.75, "recall": 0.75}
-    assert scores["classes"]["a"]["best_threshold"] == best
+    assert vars(scores.classes["a"].best_threshold) == best
 
 
 def test_each_kind_of_false_positive_and_the_confusion_matrix():
@@ -88,10 +90,10 @@ def test_each_kind_of_false_positive_and_the_confusion_matrix():
     found = [[x, 0, 10, 10, 0, 0.9] for x in (6, 20, 40, 500, 60)]
     crowd, inside = [200, 0, 90, 90, 0, 1], [210, 10, 10, 10, 0, 0.95]
     scores = DetectionScores(CLASSES, [match([*true, crowd], [*found, inside])]).summary()
-    assert scores["classes"]["a"]["false_positives"] == dict.fromkeys(
+    assert scores.classes["a"].false_positives == dict.fromkeys(
         ("localisation", "similar_class", "other_class", "background"), 1
     )
-    assert scores["confusion"] == [[1, 0, 0, 4], [1, 0, 0, 0], [1, 0, 0, 0], [2, 0, 0, 0]]
+    assert scores.confusion == [[1, 0, 0, 4], [1, 0, 0, 0], [1, 0, 0, 0], [2, 0, 0, 0]]
 
 
 @given(st.lists(st.integers(0, 3), min_size=4, max_size=4))
@@ -103,23 +105,25 @@ def test_a_frames_weight_is_the_same_as_repeating_it(weights):
     matches, weights = [match(*frame) for frame in frames], [*weights, 1]
     repeated = [m for m, times in zip(matches, weights, strict=True) for _ in range(times)]
     assert DetectionScores(CLASSES, matches).voc_map50(np.array(weights, float)) == pytest.approx(
-        DetectionScores(CLASSES, repeated).summary()["voc_ap50"], nan_ok=True
+        DetectionScores(CLASSES, repeated).summary().voc_ap50, nan_ok=True
     )
 
 
 def interval(gains, groups, comparisons=1):
-    return paired_interval(lambda w: np.average(gains, weights=w), groups, comparisons)
+    return PairedBootstrap(lambda w: [np.average(gains, weights=w), 0], groups).interval(
+        0, 1, comparisons
+    )
 
 
 def test_the_interval_is_that_of_theory_and_widens_for_repeats_and_many_tries():
     gains, ids = np.tile([-1.0, 1.4], 200), np.arange(400)
     alone = interval(gains, ids)
     reach = 1.96 * 1.2 / 20
-    assert (alone["low"], alone["high"]) == pytest.approx((0.2 - reach, 0.2 + reach), abs=0.015)
-    assert alone["finding"] == "higher"
-    assert interval(gains, ids, comparisons=10)["low"] < alone["low"] - 0.03
-    assert interval(np.sort(gains), ids // 20)["finding"] == "unclear"
-    assert interval(gains + 9, ids // 100)["finding"] == "unclear"
+    assert (alone.low, alone.high) == pytest.approx((0.2 - reach, 0.2 + reach), abs=0.015)
+    assert alone.finding == "higher"
+    assert interval(gains, ids, comparisons=10).low < alone.low - 0.03
+    assert interval(np.sort(gains), ids // 20).finding == "unclear"
+    assert interval(gains + 9, ids // 100).finding == "unclear"
 
 
 @pytest.mark.parametrize(("duration_s", "dropped"), [(0.09, 0), (0.201, 49), (0.401, 74)])

@@ -3,19 +3,18 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from uw_perception.common.arrays import Pixels
 from uw_perception.common.files import write_atomically
 from uw_perception.detect.drawing import draw_detections
-from uw_perception.evaluation.bootstrap import MIN_GROUPS
-from uw_perception.evaluation.detection.matching import Matcher, Truth
+from uw_perception.evaluation.detection.matching import GroundTruth, Matcher
 from uw_perception.evaluation.detection.pictures import ap50_gain, score_pictures
 from uw_perception.evaluation.evaluate import REPORT_NAME
-from uw_perception.evaluation.gallery import preview_jpeg
-from uw_perception.evaluation.verdict import describe_interval
+from uw_perception.evaluation.metrics.bootstrap import MIN_GROUPS
+from uw_perception.evaluation.replay.gallery import preview_jpeg
 from uw_perception.pages.templates import render
 from uw_perception.pipeline import Pipeline
 
@@ -29,7 +28,7 @@ class HeldBack:
     """What tuning never saw."""
 
     classes: Sequence[str]
-    rendered: Sequence[tuple[Pixels, Truth]]
+    rendered: Sequence[tuple[Pixels, GroundTruth]]
     scene_ids: Sequence[int]  # one labelled image may be rendered several times
     footage_bgr: Sequence[Pixels]
     unseen_count: int  # of the labelled images, those that the detector was not trained on
@@ -44,17 +43,18 @@ def too_few_unseen(count: int) -> str:
 
 def check(pipelines: Mapping[str, Pipeline], held: HeldBack, footage: str) -> dict[str, Any]:
     """`pipelines` has "before" and "after"."""
-    matcher = Matcher(held.classes, (), min(pipelines["before"].min_scores.values()))
+    matcher = Matcher(held.classes)
     scores = {name: score_pictures(p, held.rendered, matcher) for name, p in pipelines.items()}
-    gain = ap50_gain(scores["after"], scores["before"], held.scene_ids)
+    interval = ap50_gain(scores["after"], scores["before"], held.scene_ids)
     table = {}
     for name, pipeline in pipelines.items():
         summary = scores[name].summary()
         found = sum(len(pipeline.process(frame).detections) for frame in held.footage_bgr)
-        row = {"AP50": summary["voc_ap50"], "AP": summary["coco_ap"]}
-        row |= {f"{label} AP50": each["voc_ap50"] for label, each in summary["classes"].items()}
+        row = {"AP50": summary.voc_ap50, "AP": summary.coco_ap}
+        row |= {f"{label} AP50": each.voc_ap50 for label, each in summary.classes.items()}
         row["detections in a real frame"] = found / len(held.footage_bgr)
         table[name] = {key: None if math.isnan(v) else round(v, 1) for key, v in row.items()}
+    gain = asdict(interval)
     gain |= {key: None for key in ("low", "high") if math.isnan(gain[key])}
     # A gain within the noise is no reason to fly a changed model.
     improved = held.unseen_count >= MIN_GROUPS and gain["low"] > 0
@@ -67,7 +67,7 @@ def check(pipelines: Mapping[str, Pipeline], held: HeldBack, footage: str) -> di
     verdict = [
         finding,
         f"AP50 went from {table['before']['AP50']} to {table['after']['AP50']}, a change of "
-        f"{describe_interval(gain, 1)}.",
+        f"{interval.describe(1)}.",
         "The check uses rendered images. For the real gain, label a few frames and run uw eval.",
     ]
     method = (

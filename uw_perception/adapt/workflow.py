@@ -18,8 +18,8 @@ from uw_perception.adapt.validation import HeldBack, check, too_few_unseen, writ
 from uw_perception.common.arrays import Flags
 from uw_perception.detect.letterbox import scale_to
 from uw_perception.errors import InputError
-from uw_perception.evaluation.bootstrap import MIN_GROUPS
-from uw_perception.evaluation.detection.matching import Truth
+from uw_perception.evaluation.detection.matching import GroundTruth
+from uw_perception.evaluation.metrics.bootstrap import MIN_GROUPS
 from uw_perception.frames.sampling import sample_footage
 from uw_perception.pipeline import Pipeline
 from uw_perception.runtime.enhancers import open_enhancer
@@ -107,7 +107,7 @@ def adapt(request: Adaptation, run: Run) -> dict[str, Any] | None:
     return results
 
 
-def _truth(scene: Scene, scored: Flags) -> Truth:
+def _truth(scene: Scene, scored: Flags) -> GroundTruth:
     wanted = scored[scene.class_ids]
     class_ids = (scored.cumsum() - 1)[scene.class_ids[wanted]]
-    return Truth(scene.boxes_xyxy[wanted], class_ids, np.zeros(len(class_ids), bool))
+    return GroundTruth(scene.boxes_xyxy[wanted], class_ids, np.zeros(len(class_ids), bool))

@@ -2,7 +2,6 @@
 
 import argparse
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 from uw_perception.cli.options import (
@@ -43,29 +42,33 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from tqdm.contrib.logging import logging_redirect_tqdm
 
-    from uw_perception.evaluation.evaluate import REPORT_NAME, choose_settings, evaluate
-    from uw_perception.evaluation.planning import Request
-    from uw_perception.evaluation.tables import overview
+    from uw_perception.common.output_folder import OutputFolder
+    from uw_perception.common.unlisted_results import eval_files
+    from uw_perception.evaluation.evaluate import (
+        OUTPUT_NAMES,
+        REPORT_NAME,
+        THRESHOLDS_NAME,
+        evaluate,
+    )
+    from uw_perception.evaluation.planning.inputs import Request
+    from uw_perception.evaluation.planning.settings import choose_settings
+    from uw_perception.evaluation.report.tables import overview
+    from uw_perception.evaluation.results.verdict import verdict
 
-    a = arguments
+    a, options = arguments, chosen_options(arguments)
     request = Request(a.inputs, a.topic, a.labels, a.reference, dict(a.rename))
-    o = chosen_options(a)
-    min_score = 0.3 if o.min_score is None else o.min_score
-    settings = choose_settings(comma_separated(o.enhancer), o.detector, o.backend, min_score)
+    settings = choose_settings(options, comma_separated(options.enhancer), a.similar)
+    given = [Path(path) for path in (*a.inputs, a.labels, a.params_file) if path]
+    out = OutputFolder(a.out, "eval", OUTPUT_NAMES, given, a.overwrite, eval_files(a.out))
     with logging_redirect_tqdm():
-        results = evaluate(
-            request,
-            replace(settings, similar=tuple(a.similar)),
-            a.out,
-            overwrite=a.overwrite,
-            processes=a.jobs,
-            cluster=a.cluster,
-        )
-    print(overview(results).plain(), "", *results["verdict"], sep="\n")
-    print(f"\nThe report, with the variant of each measure: {a.out / REPORT_NAME}")
-    errors = [each["error"] for each in results["inputs"] if each["error"]]
+        results = evaluate(request, settings, out, a.jobs, a.cluster)
+    print(overview(results).plain(), "", *verdict(results), sep="\n")
+    print(f"\nThe report, with the definition of each measure: {a.out / REPORT_NAME}")
+    if (a.out / THRESHOLDS_NAME).exists():
+        print(f"The best confidence thresholds, as a parameter file: {a.out / THRESHOLDS_NAME}")
+    errors = [each.error for each in results.inputs if each.error]
     for error in errors:
         print(f"uw: {error}", file=sys.stderr)
-    if results["stopped"]:
+    if results.stopped:
         raise KeyboardInterrupt
     return 1 if errors else 0

@@ -12,7 +12,7 @@ from uw_perception.common.arrays import Pixels
 from uw_perception.common.files import write_atomically
 from uw_perception.datasets.pairs import images_by_name, refuse_if_any
 from uw_perception.errors import FrameError, InputError
-from uw_perception.evaluation.outside import expand_names, picture_for, pictures_in
+from uw_perception.evaluation.planning.external import expand_names, picture_for, pictures_in
 from uw_perception.frames.encodings import encode
 from uw_perception.frames.sources import open_images
 from uw_perception.pipeline import Pipeline

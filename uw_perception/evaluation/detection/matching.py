@@ -4,7 +4,7 @@ pycocotools scores only a whole dataset at once. A bootstrap needs each frame's 
 dive needs it in a few bytes.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, NamedTuple
@@ -39,7 +39,9 @@ class Outcome(IntEnum):
     BACKGROUND = 5
 
 
-class Truth(NamedTuple):
+class GroundTruth(NamedTuple):
+    """One frame's labelled objects. An optional one counts neither way."""
+
     boxes_xyxy: Floats
     class_ids: Ints
     optional: Flags
@@ -47,24 +49,38 @@ class Truth(NamedTuple):
 
 @dataclass(frozen=True)
 class FrameMatch:
+    """One frame's part of the AP and of the confusion matrix."""
+
     found: NDArray[Any]  # FOUND_ROW
     truth_counts: Ints  # class × COCO size
-    # Rows of true and found class, for confident detections; the class count stands for neither.
-    confusions: Ints
+    # The index of a label and that of the confident detection on it; -1 stands for none.
+    pairs: Ints
+    confusions: Ints  # their classes; the class count stands for none
 
     @property
     def error_count(self) -> int:
         return int(np.count_nonzero(self.confusions[:, 0] != self.confusions[:, 1]))
 
 
+def is_confident(detections: Detections, min_scores: Mapping[str, float]) -> Flags:
+    """Whether each reaches its class's threshold."""
+    return detections.scores >= np.array([min_scores.get(name, 0) for name in detections.labels])
+
+
 class Matcher:
     """Scores `classes` alone; labels and detections of any other are left out."""
 
     def __init__(
-        self, classes: Sequence[str], similar: Sequence[Sequence[str]], min_score: float
+        self,
+        classes: Sequence[str],
+        similar: Sequence[Sequence[str]] = (),
+        min_scores: Mapping[str, float] | None = None,
+        labelled: Sequence[str] | None = None,
     ) -> None:
-        self.classes, self._min_score = list(classes), min_score
-        self._ids = {name.casefold(): i for i, name in enumerate(classes)}
+        """`min_scores` are for the confusion matrix. Only the `labelled` classes can be false."""
+        self.classes, self._min_scores = list(classes), min_scores or {}
+        wanted = {name.casefold() for name in (classes if labelled is None else labelled)}
+        self._ids = {n.casefold(): i for i, n in enumerate(classes) if n.casefold() in wanted}
         self._similar = np.zeros((len(classes),) * 2, bool)
         for group in similar:
             members = self._class_ids(group)
@@ -73,15 +89,15 @@ class Matcher:
     def _class_ids(self, names: Sequence[str]) -> Ints:
         return np.array([self._ids.get(name.casefold(), -1) for name in names], np.int64)
 
-    def truth(self, annotation: Annotation, size_wh: Sequence[int]) -> Truth:
+    def truth(self, annotation: Annotation, size_wh: Sequence[int]) -> GroundTruth:
         class_ids = self._class_ids([box.label for box in annotation.boxes])
         optional = np.array([box.optional for box in annotation.boxes], bool)
         parts = (annotation.boxes_xyxy(size_wh), class_ids, optional)
-        return Truth(*(part[class_ids >= 0] for part in parts))
+        return GroundTruth(*(part[class_ids >= 0] for part in parts))
 
-    def match(self, detections: Detections, truth: Truth) -> FrameMatch:
+    def match(self, detections: Detections, truth: GroundTruth) -> FrameMatch:
         class_ids = self._class_ids(detections.labels)
-        scored = class_ids >= 0
+        scored = np.flatnonzero(class_ids >= 0)
         class_ids, boxes_xyxy = class_ids[scored], detections.boxes_xyxy[scored].astype(float)
         true_xyxy = truth.boxes_xyxy.astype(float)
         found_areas, true_areas = areas(boxes_xyxy), areas(true_xyxy)
@@ -99,11 +115,21 @@ class Matcher:
             own_iou, class_ids, _in_sizes(found_areas), counted, truth.optional
         )
         of_class = np.arange(len(self.classes))[:, None] == truth.class_ids
-        confident = found["score"] >= self._min_score
-        confusions = self._confusions(iou[confident], class_ids[confident], truth)
-        return FrameMatch(found, of_class.astype(np.int64) @ counted.T, confusions)
+        confident = is_confident(detections, self._min_scores)[scored]
+        labels, rows = _pairs(iou[confident], class_ids[confident], truth).T
+        # An index of -1 picks the value that is appended.
+        none = len(self.classes)
+        pairs = [labels, np.append(scored[confident], -1)[rows]]
+        classes = [
+            np.append(truth.class_ids, none)[labels],
+            np.append(class_ids[confident], none)[rows],
+        ]
+        counts = of_class.astype(np.int64) @ counted.T
+        return FrameMatch(found, counts, np.column_stack(pairs), np.column_stack(classes))
 
-    def _voc_outcomes(self, iou: Floats, own_iou: Floats, class_ids: Ints, truth: Truth) -> Ints:
+    def _voc_outcomes(
+        self, iou: Floats, own_iou: Floats, class_ids: Ints, truth: GroundTruth
+    ) -> Ints:
         near = iou >= NEAR_IOU
         similar = self._similar[np.ix_(class_ids, truth.class_ids)]
         outcomes: Ints = np.select(
@@ -119,21 +145,21 @@ class Matcher:
             outcomes[rows[first]] = Outcome.HIT
         return outcomes
 
-    def _confusions(self, iou: Floats, class_ids: Ints, truth: Truth) -> Ints:
-        """Detections claim objects of their own class first, and then of any class."""
-        neither, pairs = len(self.classes), []
-        free, waiting = ~truth.optional, list(range(len(class_ids)))
-        for any_class in (False, True):
-            for row in waiting.copy():
-                fit = iou[row] * (free & ((truth.class_ids == class_ids[row]) | any_class))
-                if fit.max(initial=0) >= HIT_IOU:
-                    free[fit.argmax()] = False
-                    waiting.remove(row)
-                    pairs.append((truth.class_ids[fit.argmax()], class_ids[row]))
-        excused = iou[:, truth.optional].max(1, initial=0) >= HIT_IOU
-        pairs += [(neither, class_ids[row]) for row in waiting if not excused[row]]
-        pairs += [(class_id, neither) for class_id in truth.class_ids[free]]
-        return np.array(pairs, np.int64).reshape(-1, 2)
+
+def _pairs(iou: Floats, class_ids: Ints, truth: GroundTruth) -> Ints:
+    """Detections claim objects of their own class first, and then of any class."""
+    pairs, free, waiting = [], ~truth.optional, list(range(len(class_ids)))
+    for any_class in (False, True):
+        for row in waiting.copy():
+            fit = iou[row] * (free & ((truth.class_ids == class_ids[row]) | any_class))
+            if fit.max(initial=0) >= HIT_IOU:
+                free[fit.argmax()] = False
+                waiting.remove(row)
+                pairs.append((fit.argmax(), row))
+    excused = iou[:, truth.optional].max(1, initial=0) >= HIT_IOU
+    pairs += [(-1, row) for row in waiting if not excused[row]]
+    pairs += [(label, -1) for label in np.flatnonzero(free)]
+    return np.array(pairs, np.int64).reshape(-1, 2)
 
 
 def _in_sizes(areas_px: Floats) -> Flags:

@@ -1,6 +1,7 @@
 """Many frames' matches as AP, curves and counts of errors. AP is in percent."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,48 @@ RECALLS = np.linspace(0, 1, 101)
 FALSE_POSITIVES = [outcome for outcome in Outcome if outcome >= Outcome.LOCALISATION]
 
 
-def mean_of_known(values: Sequence[float] | Floats) -> float:
+@dataclass(frozen=True)
+class AveragePrecisions:
+    """In percent; NaN where there is no labelled object."""
+
+    voc_ap50: float
+    coco_ap: float
+    coco_ap50: float
+    coco_ap75: float
+    coco_ap_small: float
+    coco_ap_medium: float
+    coco_ap_large: float
+
+
+@dataclass(frozen=True)
+class BestThreshold:
+    """The confidence threshold with the highest F1."""
+
+    min_score: float
+    f1: float
+    precision: float
+    recall: float
+
+
+@dataclass(frozen=True)
+class ClassSummary(AveragePrecisions):
+    """One class's figures."""
+
+    objects: int
+    best_threshold: BestThreshold | None  # None if nothing was found
+    false_positives: Mapping[str, int]  # by cause
+    precision_by_recall: list[float] | None  # at RECALLS
+
+
+@dataclass(frozen=True)
+class DetectionSummary(AveragePrecisions):
+    """The means over the classes that have objects."""
+
+    classes: Mapping[str, ClassSummary]
+    confusion: list[list[int]]
+
+
+def mean_of_known(values: Sequence[float] | Floats | Flags) -> float:
     """NaN stands for "not measured"."""
     known = np.asarray(values)[~np.isnan(values)]
     return float(known.mean()) if len(known) else np.nan
@@ -49,16 +91,17 @@ class ClassRanking:
         hits, found = weights[self._hit_ranks], weights.cumsum()[self._hit_ranks]
         return float(100 * (_envelope(hits.cumsum() / np.maximum(found, 1)) * hits).sum() / objects)
 
-    def _coco_ap(self) -> dict[str, float]:
+    def _coco_aps(self) -> tuple[float, float, float, float, float, float]:
+        """In the order of `AveragePrecisions`."""
         ap = np.full((len(COCO_SIZES), len(COCO_IOUS)), np.nan)
         for bit, (size, iou) in enumerate(np.ndindex(ap.shape)):
             if objects := self._truth_counts[:, size].sum():
                 hits = self._rows["hits"][self._rows["uncounted"] >> bit & 1 == 0]
                 ap[size, iou] = 100 * _curve(hits >> bit & 1, objects).mean()
-        by_size = {f"coco_ap_{name}": ap[i].mean() for i, name in enumerate(COCO_SIZES) if i}
-        return {"coco_ap": ap[0].mean(), "coco_ap50": ap[0, 0], "coco_ap75": ap[0, 5], **by_size}
+        overall, small, medium, large = ap.mean(1)
+        return overall, ap[0, 0], ap[0, 5], small, medium, large
 
-    def _best_threshold(self, objects: int) -> dict[str, float] | None:
+    def _best_threshold(self, objects: int) -> BestThreshold | None:
         if not self._is_hit.any():
             return None
         scores = self._voc["score"]
@@ -67,29 +110,25 @@ class ClassRanking:
         hits, found = self._is_hit.cumsum()[ends], ends + 1
         f1 = 2 * hits / (found + objects)
         best = f1.argmax()
-        return {
-            "min_score": float(scores[ends[best]]),
-            "f1": f1[best],
-            "precision": hits[best] / found[best],
-            "recall": hits[best] / objects,
-        }
+        precision, recall = hits[best] / found[best], hits[best] / objects
+        return BestThreshold(*map(float, (scores[ends[best]], f1[best], precision, recall)))
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> ClassSummary:
         objects = int(self._truth_counts[:, 0].sum())
         top_ranked = self._voc["outcome"][:objects]
-        return {
-            "objects": objects,
-            "voc_ap50": self.voc_ap50(np.ones(len(self._truth_counts))),
-            **self._coco_ap(),
-            "best_threshold": self._best_threshold(objects),
-            "false_positives": {
-                kind.name.lower(): int((top_ranked == kind).sum()) for kind in FALSE_POSITIVES
-            },
-            "precision_by_recall": _curve(self._is_hit, objects).tolist() if objects else None,
-        }
+        return ClassSummary(
+            self.voc_ap50(np.ones(len(self._truth_counts))),
+            *self._coco_aps(),
+            objects,
+            self._best_threshold(objects),
+            {kind.name.lower(): int((top_ranked == kind).sum()) for kind in FALSE_POSITIVES},
+            _curve(self._is_hit, objects).tolist() if objects else None,
+        )
 
 
 class DetectionScores:
+    """All classes' detections over all frames."""
+
     def __init__(self, classes: Sequence[str], matches: Sequence[FrameMatch]) -> None:
         rows = np.concatenate([match.found for match in matches])
         frame_ids = np.repeat(np.arange(len(matches)), [len(match.found) for match in matches])
@@ -104,10 +143,12 @@ class DetectionScores:
     def voc_map50(self, frame_weights: Floats) -> float:
         return mean_of_known([r.voc_ap50(frame_weights) for r in self._rankings.values()])
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> DetectionSummary:
         by_class = {name: ranking.summary() for name, ranking in self._rankings.items()}
         matrix = np.zeros((len(by_class) + 1,) * 2, int)
         np.add.at(matrix, tuple(self._confusions.T), 1)
-        keys = [key for key in next(iter(by_class.values())) if key.startswith(("voc", "coco"))]
-        means = {key: mean_of_known([each[key] for each in by_class.values()]) for key in keys}
-        return {**means, "classes": by_class, "confusion": matrix.tolist()}
+        means = {
+            ap.name: mean_of_known([getattr(each, ap.name) for each in by_class.values()])
+            for ap in fields(AveragePrecisions)
+        }
+        return DetectionSummary(**means, classes=by_class, confusion=matrix.tolist())

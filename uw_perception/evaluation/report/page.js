@@ -1,9 +1,14 @@
-for (const slider of document.querySelectorAll(".slider")) {
-  const range = slider.querySelector("input");
-  range.addEventListener("input", () => slider.style.setProperty("--at", `${range.value}%`));
-  document.getElementById("enhancer").addEventListener("change", ({ target }) => {
-    slider.querySelectorAll("img + img").forEach((image, index) => {
-      image.hidden = index !== target.selectedIndex;
-    });
-  });
+// A section's menu shows one variant's parts. On Back, a browser restores a menu with no event.
+function showChosen() {
+  for (const menu of document.querySelectorAll("section select")) {
+    for (const part of menu.closest("section").querySelectorAll("[data-variant]")) {
+      part.hidden = part.dataset.variant !== menu.value;
+    }
+  }
+  for (const range of document.querySelectorAll(".slider input")) {
+    range.parentElement.style.setProperty("--at", `${range.value}%`);
+  }
 }
+document.addEventListener("input", showChosen);
+document.addEventListener("change", showChosen);
+window.addEventListener("pageshow", () => setTimeout(showChosen));

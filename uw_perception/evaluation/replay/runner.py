@@ -1,20 +1,22 @@
 """One input from start to end, wherever it runs."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 from uw_perception.common.hardware import describe_cpu
 from uw_perception.common.notes import collecting_notes
 from uw_perception.common.workers import JobContext
 from uw_perception.errors import FrameError, InputError, UwError
-from uw_perception.evaluation.job import Job, Replay, Settings
-from uw_perception.evaluation.measuring import Measurer
-from uw_perception.evaluation.recorded import RecordedAnswers
+from uw_perception.evaluation.planning.plan import Job
+from uw_perception.evaluation.planning.settings import Settings
+from uw_perception.evaluation.replay.measurements import Replay
+from uw_perception.evaluation.replay.measuring import Measurer
+from uw_perception.evaluation.replay.recorded import RecordedAnswers
 from uw_perception.frames.skips import SkippedFrames
 from uw_perception.frames.sources import open_images, open_source
 from uw_perception.frames.sources.bag import is_our_output
 from uw_perception.pipeline import Pipeline
-from uw_perception.stream import Stream
 
 
 def replay_input(job: Job, settings: Settings, context: JobContext) -> Replay:
@@ -30,10 +32,11 @@ def replay_input(job: Job, settings: Settings, context: JobContext) -> Replay:
 
 
 def _replay(job: Job, settings: Settings, context: JobContext, replay: Replay) -> None:
+    options = replace(settings.options, threads=settings.options.threads or context.threads)
     source = (
-        open_images(Path(job.location), job.images)
+        open_images(Path(job.location), job.images, options.significant_bits)
         if job.images
-        else open_source(job.location, job.topic)
+        else open_source(job.location, job.topic, options.significant_bits)
     )
     replay.is_stream = source.kind != "frames"
     answers = None
@@ -42,15 +45,11 @@ def _replay(job: Job, settings: Settings, context: JobContext, replay: Replay) -
     with ExitStack() as stack:
         pipelines = {}
         for name, enhancer in settings.enhancers.items():
-            pipeline = Pipeline(
-                enhancer,
-                settings.detector,
-                replay.backend or settings.backend,
-                threads=context.threads,
-            )
-            pipelines[name], replay.backend = stack.enter_context(pipeline), pipeline.backend
-            pipeline.stream = Stream(min_track_score=settings.min_score)
-            pipeline.warm_up()
+            backend = replay.backend or options.backend
+            own = replace(options, enhancer=enhancer or "none", backend=backend)
+            pipelines[name] = stack.enter_context(Pipeline.from_options(own))
+            pipelines[name].warm_up()
+            replay.backend = pipelines[name].backend
         measurer, skipped = Measurer(job, settings, pipelines, answers, replay), SkippedFrames()
         for frame in context.counted(source.frames()):
             try:

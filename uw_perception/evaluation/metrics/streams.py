@@ -41,10 +41,3 @@ def count_drops(arrivals_s: Floats, durations_s: Floats) -> int:
         else:
             free_at_s = max(free_at_s, arrival_s) + duration_s
     return dropped
-
-
-def percentiles_ms(samples_ms: Floats) -> dict[str, float] | None:
-    known = samples_ms[~np.isnan(samples_ms)]
-    if not len(known):
-        return None
-    return dict(zip(("p50", "p95", "p99"), np.percentile(known, (50, 95, 99)), strict=True))

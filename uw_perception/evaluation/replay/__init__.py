@@ -1,0 +1,1 @@
+"""Each input through each variant's pipeline, measured frame by frame."""

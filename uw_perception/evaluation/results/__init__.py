@@ -1,0 +1,1 @@
+"""From the replays' measurements to figures, a choice and a verdict."""
