@@ -4,6 +4,7 @@ import pytest
 from support.bags import write_bag
 from support.commands import uw
 
+from uw_perception.common.output_folder import OutputFolder
 from uw_perception.errors import InputError
 from uw_perception.frames.images import read_image_bgr
 from uw_perception.frames.sources import open_source
@@ -34,7 +35,10 @@ def test_our_own_results_are_not_footage(tmp_path, caplog):
     for save in ("frames", "video", "bag"):
         plain = ("--enhancer", "none", "--detector", "none", "--annotate", "--save", save)
         assert uw("run", tmp_path, "--out", tmp_path / f"as_{save}", *plain) == 0
+    with OutputFolder(tmp_path / "enhanced", "label", ["images"], [], False) as out:
+        out.write("images/picked.jpg", (tmp_path / "a.jpg").read_bytes())
     assert names(tmp_path) == ["a", "enhanced/mine"]
+    assert names(tmp_path / "enhanced") == ["images/picked", "mine"]
     assert names(tmp_path / "as_frames/enhanced") == ["a", "enhanced/mine"]
     assert "holds more" not in caplog.text
 

@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import re
 import threading
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -34,6 +35,13 @@ def _files(path: Path) -> Iterator[Path]:
     for each in path.rglob("*") if path.is_dir() else [path]:
         if (each.is_symlink() or each.is_file()) and not each.name.startswith(FILE_MANAGER_NAMES):
             yield each
+
+
+def result_names(folder: Path, command: str = "*") -> set[str]:
+    """The files and folders directly in `folder` that a manifest there lists."""
+    manifests = (path.read_text(errors="replace") for path in folder.glob(f".uw_{command}_files"))
+    names = {name for text in manifests for name in re.findall(r'(?m)^\["([\w.-]+)["/]', text)}
+    return names - {"."}
 
 
 class OutputFolder:

@@ -1,8 +1,10 @@
 """The footage in a folder, without what our own commands left there."""
 
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from uw_perception.common.output_folder import result_names
 from uw_perception.frames.images import IMAGE_SUFFIXES, list_files
 
 # For finding videos in a folder; a file that is given by name may have any suffix.
@@ -14,7 +16,7 @@ BAG_KINDS = {".mcap": "mcap", ".db3": "sqlite", ".bag": "ros1", ".bag.active": "
 UNREAD_PHOTO_SUFFIXES = frozenset(
     {".heic", ".heif", ".avif", ".dng", ".gpr", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".rw2"}
 )
-# What `uw run` writes beside its detections.
+# What `uw run` writes beside its detections; version 0.1.0 kept no manifest.
 RUN_RESULTS = ("enhanced", "annotated", "enhanced.mp4", "annotated.mp4", "bag", "dataset")
 
 
@@ -34,18 +36,20 @@ def bag_kind(path: Path) -> str:
 
 
 def find_footage(folder: Path) -> Footage:
-    files = list_files(folder, None, _is_result)
+    @cache
+    def results_in(parent: Path) -> set[str]:
+        names = set(RUN_RESULTS) if (parent / "detections.jsonl").exists() else set()
+        # Pictures that were synthesized or picked are footage for whoever names their folder.
+        return names if parent == folder else names | result_names(parent)
+
 
     def ending_in(suffixes: frozenset[str]) -> list[Path]:
         return [path for path in files if path.suffix.lower() in suffixes]
 
+    files = list_files(folder, None, lambda path: path.name in results_in(path.parent))
     images = ending_in(IMAGE_SUFFIXES)
     stems = {path.with_suffix("") for path in images}
     unread = [
         path for path in ending_in(UNREAD_PHOTO_SUFFIXES) if path.with_suffix("") not in stems
     ]
     return Footage(images, ending_in(VIDEO_SUFFIXES), list(filter(bag_kind, files)), unread)
-
-
-def _is_result(path: Path) -> bool:
-    return path.name in RUN_RESULTS and path.with_name("detections.jsonl").exists()

@@ -12,6 +12,7 @@ from uw_perception.errors import FrameError
 # Above the 61 megapixels of the largest stills cameras that survey vehicles carry.
 MAX_PIXELS = 80_000_000
 MAX_SIDE_PX = 16_384
+ToBgr = Callable[[], Pixels]
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Frame:
 
     name: str  # unique in its source; a relative path
     # Decoding waits for this call, so that a bad frame raises FrameError and the source goes on.
-    decode_bgr: Callable[[], Pixels]
+    decode_bgr: ToBgr
     stamp_ns: int | None = None  # the header's, or the time into a video; None for a still
     frame_id: str = "camera"
     recorded_ns: int | None = None  # when a bag's recorder received it
@@ -36,7 +37,7 @@ class Frame:
         return None if self.time_ns is None else self.time_ns / 1e9
 
 
-def refusal(cause: str) -> Callable[[], Pixels]:
+def refusal(cause: str) -> ToBgr:
     """The `decode_bgr` of a frame that is already known to be lost."""
 
     def refuse() -> Pixels:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from uw_perception.errors import FrameError
 from uw_perception.frames.frame import Frame, refusal
 
-FRAMES_AHEAD = 3
+FRAMES_AHEAD = 2
 
 
 def prefetched(frames: Iterator[Frame]) -> Generator[Frame, None, None]:

@@ -138,7 +138,7 @@ def test_an_address_that_can_never_work_is_refused(tmp_path):
     with socket.socket(type=socket.SOCK_DGRAM) as other:
         other.bind(("127.0.0.1", 0))
         for location, cause in [
-            (f"udp://127.0.0.1:{other.getsockname()[1]}", "no other program"),
+            (f"udp://127.0.0.1:{other.getsockname()[1]}", "No other program"),
             ("udp://127.0.0.1", "no port"),
             (str(tmp_path / "a.sdp"), "not an SDP file"),
             (str(tmp_path / "b.sdp"), "does not exist"),

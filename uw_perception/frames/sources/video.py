@@ -2,17 +2,17 @@
 
 import logging
 from collections.abc import Iterator
-from itertools import chain, pairwise
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any
 
 import av
 import cv2
 
-from uw_perception.frames.frame import Frame, numbered
+from uw_perception.frames.frame import Frame, ToBgr, numbered, refusal
 from uw_perception.frames.sources.base import Source, Span
 from uw_perception.frames.timing import Timeline
-from uw_perception.frames.video.decoder import Decoded, VideoDecoder
+from uw_perception.frames.video.decoder import VideoDecoder
 from uw_perception.frames.video.files import (
     VideoFile,
     open_container,
@@ -24,8 +24,10 @@ from uw_perception.frames.video.files import (
 log = logging.getLogger(__name__)
 # More would outrun the detector, and each holds a frame.
 MAX_THREADS = 4
-# Shorter holes are a camera's own stutter, and headers give the duration no better.
-TOLERANCE_NS = 10**9
+MAX_JITTER_NS = 10**8
+MAX_HOLES_TOLD = 10
+# Some headers only estimate it.
+DURATION_TOLERANCE_S = 1.0
 
 
 def open_video(path: Path, span: Span) -> Source:
@@ -39,11 +41,10 @@ def open_video(path: Path, span: Span) -> Source:
 def _frames(video: VideoFile, span: Span) -> Iterator[Frame]:
     timeline = Timeline(round(1e9 / video.rate_hz))
     first_packet, first_index = _key_frame_before(video, span.start_s) if span.start_s else (0, 0)
-    pictures = enumerate(_pictures(video, first_packet), first_index)
     first_ns = None
-    for index, (time_ns, to_bgr) in pictures:
+    for index, (time_ns, to_bgr) in enumerate(_pictures(video, first_packet), first_index):
         if first_ns is None:
-            first_ns = time_ns - video.origin_ns if index else 0
+            first_ns = 0 if time_ns is None else max(time_ns - video.origin_ns, 0)
         yield Frame(numbered(index), to_bgr, first_ns + timeline.place(time_ns))
 
 
@@ -71,40 +72,45 @@ def _time_ns(packet: Any, container: Any) -> int | None:
     return None if is_shuffled or is_bare else to_ns(packet.pts, packet.stream)
 
 
-def _pictures(video: VideoFile, first_packet: int) -> Iterator[Any]:
+def _pictures(video: VideoFile, first_packet: int) -> Iterator[tuple[int | None, ToBgr]]:
     with open_container(video.path) as container:
         stream = container.streams.best("video")
         # On two cores, the detector needs the other one, and threads would only add work.
         threads = min(max(cv2.getNumberOfCPUs() // 2, 1), MAX_THREADS)
         decoder = VideoDecoder[int | None](stream.codec_context, threads)
-        packets = chain(_video_packets(video, container, stream), [None])
-        for number, (packet, following) in enumerate(pairwise(packets)):
-            decoded: Decoded[int | None] = []
+        packets = islice(_video_packets(video, container, stream), first_packet, None)
+        for packet, following in pairwise(chain(packets, [None])):
+            time_ns = _time_ns(packet, container)
             # An error in the last packet would take the frames that are held back with it.
-            if number >= first_packet and (following is not None or not packet.is_corrupt):
-                time_ns = _time_ns(packet, container)
-                decoded = decoder.decode(packet, time_ns, time_ns)
-            yield from decoded
+            if following is None and packet.is_corrupt:
+                yield from (*decoder.flush(), (time_ns, refusal("The video is cut short here.")))
+                return
+            yield from decoder.decode(packet, time_ns, time_ns)
         yield from decoder.flush()
 
 
 def _video_packets(video: VideoFile, container: Any, stream: Any) -> Iterator[Any]:
     """Tells of the frames that are missing from the file, as the decoder never sees those."""
-    reached_ns = shown_ns = video.origin_ns
+    reached_ns = expected_ns = video.origin_ns
+    holes = 0
     for packet in read_packets(container):
         end_ns = to_ns((packet.pts or 0) + (packet.duration or 0), packet.stream) or 0
         reached_ns = max(reached_ns, end_ns)
         if packet.stream_index != stream.index:
             continue
-        time_ns = to_ns(packet.dts if packet.dts is not None else packet.pts, stream)
-        if time_ns is not None and time_ns - shown_ns > 2e9 / video.rate_hz + 0.1e9:
-            span_s = ((shown_ns - video.origin_ns) / 1e9, (time_ns - video.origin_ns) / 1e9)
-            log.warning("%s has no frames from %.2f s to %.2f s.", video.path, *span_s)
-        if time_ns is not None:
-            shown_ns = time_ns + (to_ns(packet.duration, stream) or 0)
+        if (time_ns := to_ns(packet.dts, stream)) is not None:
+            is_hole = time_ns - expected_ns > MAX_JITTER_NS + 2e9 / video.rate_hz
+            holes += is_hole
+            if is_hole and holes <= MAX_HOLES_TOLD:
+                span_s = [(ns - video.origin_ns) / 1e9 for ns in (expected_ns, time_ns)]
+                log.warning("%s has no frames from %.2f s to %.2f s.", video.path, *span_s)
+            expected_ns = time_ns + (to_ns(packet.duration, stream) or 0)
         yield packet
-    if (container.duration or 0) * 1000 > reached_ns + TOLERANCE_NS:
+    if holes > MAX_HOLES_TOLD:
+        log.warning("%s has %d more such holes.", video.path, holes - MAX_HOLES_TOLD)
+    duration_s = (container.duration or 0) / av.time_base
+    if duration_s > reached_ns / 1e9 + DURATION_TOLERANCE_S:
         log.warning(
             "%s ends after %.1f of its %.1f s; it may be cut short.",
-            video.path, reached_ns / 1e9, container.duration / av.time_base,
+            video.path, reached_ns / 1e9, duration_s,
         )  # fmt: skip

@@ -2,7 +2,6 @@
 
 import math
 import threading
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
@@ -15,10 +14,10 @@ from av.video.reformatter import VideoReformatter
 
 from uw_perception.common.arrays import Pixels
 from uw_perception.errors import FrameError
-from uw_perception.frames.frame import MAX_PIXELS, refusal
+from uw_perception.frames.frame import MAX_PIXELS, ToBgr, refusal
 
 Tag = TypeVar("Tag")
-Decoded = list[tuple[Tag, Callable[[], Pixels]]]
+Decoded = list[tuple[Tag, ToBgr]]
 # Twice the 16 pictures that H.264 and H.265 may hold back, for fields, and some for threads.
 MAX_DELAY_PACKETS = 40
 TURNS = {90: cv2.ROTATE_90_COUNTERCLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_CLOCKWISE}

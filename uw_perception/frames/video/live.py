@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -46,6 +46,8 @@ class LiveCamera:
         self._listener = rtp.listen(location) if location.lower().startswith("udp://") else None
         if location.lower().endswith(".sdp") and "://" not in location:
             self._location = _checked_sdp(Path(location).expanduser())
+        # It outlives a silence, as some cameras send their parameter sets only once.
+        self._rtp_decoder = VideoDecoder[int]("h264")
         self._changed, self._closed = threading.Condition(), threading.Event()
         self._backlog = Backlog[tuple[VideoDecoder[int], av.Packet, int]]()
         self._newest: Frame | None = None
@@ -70,7 +72,7 @@ class LiveCamera:
         if self._listener:
             self._listener.close()
 
-    def _guarded(self, work: Any) -> None:
+    def _guarded(self, work: Callable[[], None]) -> None:
         try:
             work()
         except Exception as error:
@@ -107,9 +109,6 @@ class LiveCamera:
     def _read_rtp(self) -> Iterator[tuple[Any, ...]]:
         assert self._listener
         self._listener.settimeout(SILENCE_S)
-        if not hasattr(self, "_rtp_decoder"):
-            # It outlives a silence, as some cameras send their parameter sets only once.
-            self._rtp_decoder = VideoDecoder[int]("h264")
         depacketizer, headers = rtp.Depacketizer(), b""
         while not self._closed.is_set():
             for ticks, data in depacketizer.feed(self._listener.recv(MAX_DATAGRAM_BYTES)):
@@ -133,7 +132,7 @@ class LiveCamera:
         ) as container:  # fmt: skip
             stream = next(iter(container.streams.video), None)
             if stream is None or stream.codec_context is None:
-                raise InputError(f"{self.name} has no video in a known format.")
+                raise OSError(0, "it offers no video in a known format")
             decoder = VideoDecoder[int](stream.codec_context)
             for packet in container.demux(stream):
                 if packet.size:

@@ -4,7 +4,9 @@ FFmpeg's reader also takes the next port, where a second camera usually is, hold
 until the next begins, and ignores a sender that restarts with lower sequence numbers.
 """
 
+import errno
 import ipaddress
+import logging
 import socket
 import struct
 from collections.abc import Iterator
@@ -14,6 +16,8 @@ from uw_perception.errors import InputError
 from uw_perception.frames.locations import redact
 from uw_perception.frames.video.bitstream import START_CODE
 
+log = logging.getLogger(__name__)
+IP_FREEBIND = 15  # from Linux's in.h
 CLOCK_HZ = 90_000
 HEADER = struct.Struct(">BBHI4x")
 FIRST_DYNAMIC_TYPE = 96
@@ -40,12 +44,20 @@ def listen(url: str) -> socket.socket:
         if (host := ipaddress.ip_address(address[0])).is_multicast:
             listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             listener.setsockopt(socket.IPPROTO_IP, socket.IP_ADD_MEMBERSHIP, host.packed + bytes(4))
-        listener.bind(address)
+        try:
+            listener.bind(address)
+        except OSError as error:
+            if error.errno != errno.EADDRNOTAVAIL:
+                raise
+            # The address comes with the tether, which may not be plugged in yet.
+            log.warning("%s is not this machine's address now; 0.0.0.0 takes any.", address[0])
+            listener.setsockopt(socket.IPPROTO_IP, IP_FREEBIND, 1)
+            listener.bind(address)
     except OSError as error:
         listener.close()
         raise InputError(
-            f"Cannot listen on {redact(url)}: {error.strerror}. HOST is this machine's address or "
-            "0.0.0.0, and no other program, such as QGroundControl, may have the port."
+            f"Cannot listen on {redact(url)}: {error.strerror}. No other program, such as "
+            "QGroundControl, may have the port."
         ) from None
     return listener
 
