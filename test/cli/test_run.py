@@ -141,6 +141,7 @@ def test_bad_input_gets_one_line(folder, tmp_path, out, capsys):
         ([tmp_path / "empty"], "no images"),
         ([tmp_path / "a.mp4"], "not an image, a bag or a video"),
         ([folder, "--start", "1:30"], "Still images have no times"),
+        (["sim", "--start", "1:00:00"], "no frames between"),
         (["sim", "--start", "9", "--end", "0:09"], "--end must be after"),
         (["sim", "--save", "none", "--annotate"], "cannot go with"),
         ([folder, "--topic", "/cam"], "not a bag"),

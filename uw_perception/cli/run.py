@@ -5,7 +5,9 @@ import json
 import math
 import re
 import threading
+from collections.abc import Iterator
 from contextlib import closing, nullcontext
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,8 +18,8 @@ from uw_perception.frames.locations import redact
 
 if TYPE_CHECKING:
     from uw_perception.common.output_folder import OutputFolder
+    from uw_perception.frames.frame import Frame
     from uw_perception.frames.outputs import PictureOutput
-    from uw_perception.frames.sources import Source
     from uw_perception.pipeline import Pipeline
 
 SAVE_CHOICES = ("frames", "video", "bag", "raw-bag", "none")
@@ -48,6 +50,7 @@ def run(arguments: argparse.Namespace) -> None:
     from uw_perception.common.output_folder import DATASET_NAME, OutputFolder
     from uw_perception.common.unlisted_results import run_files
     from uw_perception.frames.outputs import COUNTS_NAME, DETECTIONS_NAME, OUTPUTS
+    from uw_perception.frames.prefetch import prefetched
     from uw_perception.frames.sources import Span, open_source
     from uw_perception.pipeline import Pipeline
 
@@ -58,11 +61,8 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError("--annotate saves pictures, so it cannot go with --save none.")
     source = open_source(a.input, a.topic, options.significant_bits, Span(a.start, a.end), stop)
     output = OUTPUTS[a.save or source.kind]
-    names = [
-        DETECTIONS_NAME,
-        COUNTS_NAME,
-        *output.file_names(["enhanced", "annotated"][: 1 + a.annotate]),
-    ]
+    pictures = ["enhanced", "annotated"] if a.annotate else ["enhanced"]
+    names = [DETECTIONS_NAME, COUNTS_NAME, *output.file_names(pictures)]
     names += [DATASET_NAME] if a.save_labels else []
     out = OutputFolder(a.out, "run", names, [Path(a.input)], a.overwrite, run_files(a.out))
     out.check()
@@ -71,12 +71,20 @@ def run(arguments: argparse.Namespace) -> None:
             raise InputError("--save-labels needs a detector.")
         if source.is_live:
             pipeline.warm_up()
+            frames = source.frames()
+        else:
+            # Reaching --start can take a while, and may find nothing: both before --overwrite acts.
+            frames = prefetched(source.frames())
+            if (first := next(frames, None)) is None:
+                raise InputError(f"{a.input} has no frames between --start and --end.")
+            frames = chain([first], frames)
         with stop_requests(stop), out:
-            summary = _process(a, source, pipeline, out, output(out, source), stop)
+            summary = _process(a, frames, source.count, pipeline, out, output(out, source), stop)
             if pipeline.detector and source.kind != "frames":
                 counts = {name: pipeline.stream.counts.get(name, 0) for name in pipeline.classes}
                 out.write(COUNTS_NAME, f"{json.dumps(counts)}\n".encode())
                 summary += "\nDistinct animals: " + ", ".join(f"{n} {c}" for n, c in counts.items())
+                summary += f"\n{caveat}" if (caveat := pipeline.stream.count_caveat) else ""
     print(f"{a.out}: {summary}")
     if stop.is_set():
         raise KeyboardInterrupt
@@ -84,7 +92,8 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _process(
     a: argparse.Namespace,
-    source: "Source",
+    frames: Iterator["Frame"],
+    count: int | None,
     pipeline: "Pipeline",
     out: "OutputFolder",
     pictures: "PictureOutput",
@@ -98,19 +107,17 @@ def _process(
     from uw_perception.datasets.writing import DatasetWriter
     from uw_perception.detect.drawing import draw_detections
     from uw_perception.frames.outputs import RunWriter
-    from uw_perception.frames.prefetch import prefetched
     from uw_perception.frames.skips import SkippedFrames
 
     skipped, frame_count, detection_count = SkippedFrames(), 0, 0
     dataset = DatasetWriter(out, DATASET_NAME, a.save_labels, pipeline.classes)
-    frames = source.frames() if source.is_live else prefetched(source.frames())
     want_image = a.save != "none"
     with (
         closing(RunWriter(out, pictures)) as writer,
         closing(dataset) if a.save_labels else nullcontext(),
         logging_redirect_tqdm(),
     ):
-        for frame in tqdm(frames, total=source.count, unit="frame", disable=None):
+        for frame in tqdm(frames, total=count, unit="frame", disable=None):
             if stop.is_set():
                 break
             try:
@@ -132,6 +139,5 @@ def _process(
             frame_count += 1
             detection_count += len(found)
     if not (frame_count or stop.is_set()):
-        within = " between --start and --end" if a.start or a.end < math.inf else ""
-        raise InputError(f"No frame of {redact(a.input)}{within} could be used.")
+        raise InputError(f"No frame of {redact(a.input)} could be used.")
     return f"frames {frame_count}, skipped {skipped.count}, detections {detection_count}"

@@ -42,7 +42,6 @@ def find_footage(folder: Path) -> Footage:
         # Pictures that were synthesized or picked are footage for whoever names their folder.
         return names if parent == folder else names | result_names(parent)
 
-
     def ending_in(suffixes: frozenset[str]) -> list[Path]:
         return [path for path in files if path.suffix.lower() in suffixes]
 

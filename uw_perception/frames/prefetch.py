@@ -1,7 +1,7 @@
 """Decoding on a thread of its own, a few frames ahead of their use."""
 
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -11,7 +11,7 @@ from uw_perception.frames.frame import Frame, refusal
 FRAMES_AHEAD = 2
 
 
-def prefetched(frames: Iterator[Frame]) -> Generator[Frame, None, None]:
+def prefetched(frames: Iterator[Frame]) -> Iterator[Frame]:
     """The same frames, in the same order. Not for a live source, which would fall behind."""
 
     def decode_next() -> Frame | None:

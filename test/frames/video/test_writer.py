@@ -101,7 +101,8 @@ def test_chromium_plays_it_in_its_colours_whole_or_after_a_power_cut(tmp_path, b
     for name, least_s in (("whole.mp4", 2.39), ("cut.mp4", 1)):
         page.goto((tmp_path / name).as_uri())
         page.evaluate(
-            "v = document.querySelector('video'); v.controls = false; v.playbackRate = 4; v.muted = true; v.play()"
+            "v = document.querySelector('video');"
+            "Object.assign(v, {controls: false, playbackRate: 4, muted: true}).play()"
         )
         page.wait_for_function("v.ended || v.error")
         assert page.evaluate("v.error?.message ?? v.currentTime") >= least_s
@@ -123,7 +124,7 @@ def test_a_size_cap_is_a_fault_that_leaves_a_playable_video(tmp_path, missing):
     size = (tmp_path / "whole/enhanced.mp4").stat().st_size
     cap = size // 2 if missing == "half" else size - 200
     done = subprocess.run(
-        [sys.executable, "-B", "-m", "uw_perception", "run", clip, "--out", tmp_path / "out", *PLAIN],
+        [sys.executable, "-Bm", "uw_perception", "run", clip, "--out", tmp_path / "out", *PLAIN],
         cwd=ROOT, capture_output=True, text=True, check=False,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (cap, cap)),
     )  # fmt: skip
