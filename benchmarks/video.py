@@ -62,7 +62,8 @@ def yolo_track(clip: Path, out: Path, peers: Path, save: bool) -> float:
         "imgsz={},{}".format(*INPUT_HW),
     ]
     command += ["tracker=bytetrack.yaml", f"save={save}", "save_txt=True", f"project={out}"]
-    return timed([*command, "verbose=False"], cwd=peers, env=child_environment())[0]
+    # Untrained, it would find a hundred objects in each frame, and pay for tracking them.
+    return timed([*command, "max_det=5", "verbose=False"], cwd=peers, env=child_environment())[0]
 
 
 def compare(clip: Path, out: Path, peers: Path, save: str, rounds: int) -> None:
@@ -71,11 +72,13 @@ def compare(clip: Path, out: Path, peers: Path, save: str, rounds: int) -> None:
     for _ in range(rounds):
         peer_s.append(yolo_track(clip, out, peers, save == "video"))
         shutil.rmtree(out, ignore_errors=True)
-        ours_s.append(ours(clip, out, "--save", save)[0])
+        wall_s, peak_mb = ours(clip, out, "--save", save)
+        ours_s.append(wall_s)
         growth = sum(path.stat().st_size for path in out.glob("*.mp4")) / clip.stat().st_size
         shutil.rmtree(out)
     we_s, they_s = statistics.median(ours_s), statistics.median(peer_s)
     size = f"; the video is {growth:.2f}× the clip's size" if growth else ""
+    size += f"; {peak_mb:.0f} MB at most"
     print(f"--save {save}: {we_s:.1f} s, yolo track {they_s:.1f} s: {they_s / we_s:.2f}×{size}")
 
 
@@ -87,13 +90,13 @@ def main() -> None:
     add("--rounds", type=int, default=3)
     add("--save", nargs="*", choices=("none", "video"), default=("none", "video"))
     add("--minutes", type=float, nargs="*", default=(), help="only the memory, at these lengths")
-    a = parser.parse_args()
+    a, for_uw_run = parser.parse_known_args()
     print(f"CPU figures, on {describe_cpu()}", flush=True)
     with tempfile.TemporaryDirectory() as folder:
         out, peers = Path(folder, "out"), a.peers.resolve()
         for minutes in a.minutes:
             repeat(a.footage, longer := Path(folder, "longer.mp4"), 60 * minutes)
-            print(f"{minutes:g} minutes: {ours(longer, out)[1]:.0f} MB at most", flush=True)
+            print(f"{minutes:g} minutes: {ours(longer, out, *for_uw_run)[1]:.0f} MB at most", flush=True)
             shutil.rmtree(out)
         if a.minutes:
             return

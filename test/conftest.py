@@ -44,7 +44,7 @@ def own_engine_cache(tmp_path_factory, monkeypatch):
 @pytest.fixture(scope="module")
 def browser():
     # Imported here, as the vehicle's environments have no Playwright.
-    from playwright.sync_api import sync_playwright
+    sync_playwright = pytest.importorskip("playwright.sync_api").sync_playwright
 
     if not (path := shutil.which("chromium") or shutil.which("google-chrome")):
         pytest.skip("needs Chromium or Chrome on the PATH")

@@ -57,7 +57,7 @@ def test_every_frame_comes_with_its_number_and_time(tmp_path, caplog, name, code
     ("name", "codec"), [("a.mp4", "h264"), ("a.mp4", "hevc"), ("a.mkv", "mjpeg")]
 )
 def test_a_damaged_stretch_costs_only_its_frames(tmp_path, monkeypatch, name, codec, threads):
-    monkeypatch.setattr(video.cv2, "getNumberOfCPUs", lambda: 2 * threads)
+    monkeypatch.setattr(video.cv2, "getNumberOfCPUs", lambda: threads)
     clip = write_clip(tmp_path / name, 50, "-q:v", 2, "-strict", -1, codec=codec)
     content = bytearray(clip.read_bytes())
     for at, size in packet_places(clip)[12:15]:

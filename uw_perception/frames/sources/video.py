@@ -75,8 +75,7 @@ def _time_ns(packet: Any, container: Any) -> int | None:
 def _pictures(video: VideoFile, first_packet: int) -> Iterator[tuple[int | None, ToBgr]]:
     with open_container(video.path) as container:
         stream = container.streams.best("video")
-        # On two cores, the detector needs the other one, and threads would only add work.
-        threads = min(max(cv2.getNumberOfCPUs() // 2, 1), MAX_THREADS)
+        threads = min(cv2.getNumberOfCPUs(), MAX_THREADS)
         decoder = VideoDecoder[int | None](stream.codec_context, threads)
         packets = islice(_video_packets(video, container, stream), first_packet, None)
         for packet, following in pairwise(chain(packets, [None])):

@@ -28,7 +28,7 @@ MUXING = {
 # force-cfr gives each frame the same share of bits, however long it lasts; the times are kept.
 ENCODING = {"preset": "ultrafast", "crf": "21", "x264-params": "force-cfr=1"}
 # This preset needs more bits than a camera does for the same picture.
-MAX_GROWTH = 1.75
+MAX_GROWTH = 1.65
 # The bounds of the bit rate, for an input that is squeezed very hard and for one that is no file.
 MIN_BITS_PER_PIXEL, DEFAULT_BITS_PER_PIXEL, DEFAULT_RATE_HZ = 0.06, 0.3, 30.0
 APPLE_LOCATION_TAG = "com.apple.quicktime.location.iso6709"
@@ -88,11 +88,11 @@ class VideoWriter:
         bit_rate = DEFAULT_BITS_PER_PIXEL * pixels_per_s
         if original:
             bit_rate = max(MAX_GROWTH * original.bit_rate, MIN_BITS_PER_PIXEL * pixels_per_s)
-        limit = str(round(min(max(bit_rate, 1e5), 1e9)))
+        limit = round(min(max(bit_rate, 1e5), 1e9))
         self._stream: Any = self._output.add_stream(
             "libx264",
             Fraction(rate_hz).limit_denominator(1001),
-            ENCODING | {"maxrate": limit, "bufsize": limit},
+            ENCODING | {"maxrate": str(limit), "bufsize": str(limit // 2)},
             time_base=Fraction(1, CLOCK_HZ),
         )
         context = self._stream.codec_context
