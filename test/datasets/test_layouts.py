@@ -112,6 +112,7 @@ LAYOUTS = {
     "COCO mask": flat("set.json", coco(
         bbox=[], segmentation={"size": [100, 200], "counts": [6030, 40, *[60, 40] * 79, 6030]}
     )),
+    "COCO with no size": flat("set.json", coco().replace("200", "NaN")),
     "COCO turned": flat("set.json", coco(bbox=[80, 10, 40, 80], attributes={"rotation": 90})),
     "CVAT project": {
         "annotations.xml": cvat(
@@ -172,6 +173,11 @@ def test_a_packed_coco_mask_has_the_box_that_pycocotools_gives(tmp_path, seed):
     write(tmp_path, {"a.json": coco(segmentation=packed | {"counts": packed["counts"].decode()})})
     x, y, width, height = tools.toBbox(packed)
     assert boxes(read_labels(tmp_path).by_name["a"]) == [("crab", x, y, x + width, y + height)]
+
+
+def test_an_empty_label_file_counts_whatever_its_name(tmp_path):
+    labels = read_labels(write(tmp_path, {"classes.txt": "crab", "test_1.txt": ""}))
+    assert list(labels.by_name) == ["test_1"]
 
 
 def test_orphans_and_unlabelled_images_are_counted(tmp_path, caplog):

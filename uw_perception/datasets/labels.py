@@ -88,9 +88,8 @@ def annotate(
             kept.append(box)
         else:
             log.warning("%s: skipped a box of '%s', as it has no area.", origin, box.label)
-    return Annotation(
-        origin, tuple(kept), measured_wh if measured_wh and all(measured_wh) else None
-    )
+    has_size = measured_wh and all(0 < side < math.inf for side in measured_wh)
+    return Annotation(origin, tuple(kept), measured_wh if has_size else None)
 
 
 def bounds_xyxy(points_xy: Sequence[float]) -> tuple[float, ...]:

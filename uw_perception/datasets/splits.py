@@ -32,7 +32,8 @@ def choose_splits(names: Collection[str], wanted: str, root: Path) -> list[str]:
         return same
     for role in STAND_INS.get(wanted, (role_of(wanted) or wanted,)):
         if chosen := [name for name in names if role_of(name) == role]:
-            if role != role_of(wanted) and any(chosen):
-                log.warning("%s has no '%s' split, so %s is used.", root, wanted, chosen)
+            if role != role_of(wanted) and any(names):
+                used = ", ".join(name or "what is in no split" for name in chosen)
+                log.warning("%s has no '%s' split, so it reads %s.", root, wanted, used)
             return chosen
     return []

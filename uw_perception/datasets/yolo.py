@@ -80,9 +80,8 @@ def legend_near(folder: Path, fallback: Sequence[str]) -> Legend:
 
 
 def is_image_list(path: Path) -> bool:
-    """Such as CVAT's `Validation.txt`. An empty file is one only if it has a split's name."""
-    lines = filled_lines(path)
-    return Path(lines[0]).suffix.lower() in IMAGE_SUFFIXES if lines else bool(role_of(path.stem))
+    """Such as CVAT's `Validation.txt`."""
+    return any(Path(line).suffix.lower() in IMAGE_SUFFIXES for line in filled_lines(path)[:1])
 
 
 def _is_label_file(path: Path) -> bool:
@@ -206,7 +205,8 @@ def _find_label_files(images: Sequence[Path], root: Path) -> dict[Path, Path]:
             owners = by_stem.get(name_of(label.stem).casefold()) or by_stem[label.stem.casefold()]
             orphans += [label] if not owners and _is_label_file(label) else []
             for image in [p for p in owners if label.stem in (p.name, p.stem)] or owners:
-                if (other := found.setdefault(image, label)).read_bytes() != label.read_bytes():
+                other = found.setdefault(image, label)
+                if other != label and other.read_bytes() != label.read_bytes():
                     raise InputError(f"Both {other} and {label} label {image.name}; remove one.")
     _report_unmatched([path for path in images if path not in found], orphans, root)
     return found
