@@ -35,6 +35,7 @@ setup(
         "pillow>=9.0",
         "pyyaml>=5.4",
         "rosbags>=0.11",
+        "shapely>=2.0",
         "tqdm>=4.60",
         "zstandard>=0.18",
     ],

@@ -10,7 +10,7 @@ import yaml
 
 from uw_perception.common.files import write_atomically
 from uw_perception.errors import InputError
-from uw_perception.options import OPTIONS, ListOption, Options, split_pairs
+from uw_perception.options import OPTIONS, ListOption, Option, Options, split_pairs
 
 PARAMETERS_KEY = "ros__parameters"
 DEFAULT_NAMESPACE = "/uw"
@@ -74,7 +74,14 @@ def node_parameters(sections: Mapping[str, Parameters], node: str) -> Parameters
 
 
 def read_options(path: Path, node: str = "", camera: str = "", topic: str = "") -> Options:
-    """The options with which a vehicle would run on this file.
+    """The options with which a vehicle would run on this file."""
+    return Options(**read_values(path, OPTIONS, node, camera, topic))
+
+
+def read_values(
+    path: Path, table: Mapping[str, Option], node: str = "", camera: str = "", topic: str = ""
+) -> Parameters:
+    """The value that this file gives a vehicle for each parameter of the table, or its default.
 
     `node` is a full name, needed only if the file gives several vehicles different options.
     `camera`, or else its `topic`, is needed only if the file's cameras differ.
@@ -82,8 +89,8 @@ def read_options(path: Path, node: str = "", camera: str = "", topic: str = "") 
     sections = read_sections(path)
     try:
         nodes = ["/" + node.lstrip("/")] if node else _our_nodes(sections)
-        found = {name: _camera_options(_vehicle(sections, name), camera, topic) for name in nodes}
-        if len(set(found.values())) > 1:
+        found = {n: _camera_values(_vehicle(sections, n), table, camera, topic) for n in nodes}
+        if any(values != found[nodes[0]] for values in found.values()):
             raise InputError(f"Its nodes differ; choose one with --node: {', '.join(found)}.")
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
@@ -123,22 +130,23 @@ def _vehicle(sections: Mapping[str, Parameters], node: str) -> Parameters:
     return values
 
 
-def _camera_options(values: Parameters, camera: str, topic: str) -> Options:
+def _camera_values(
+    values: Parameters, table: Mapping[str, Option], camera: str, topic: str
+) -> Parameters:
     topics = split_pairs("cameras", ListOption((), "").checked("cameras", values.get("cameras")))
     if camera and camera not in topics:
         raise InputError(f"It has no camera '{camera}'; it has: {', '.join(topics) or 'none'}.")
     by_topic = [name for name, own in topics.items() if _bare(own) == _bare(topic)]
-    found = set()
+    found = []
     for name in [camera] if camera else by_topic or topics or [""]:
         given = {}
-        for key, option in OPTIONS.items():
+        for key, option in table.items():
             own = f"{name}.{key}" if option.per_camera and f"{name}.{key}" in values else key
-            if own in values:
-                given[key] = option.parse(own, values[own])
-        found.add(Options(**given))
-    if len(found) > 1:
+            given[key] = option.parse(own, values[own]) if own in values else option.default
+        found.append(given)
+    if any(given != found[0] for given in found):
         raise InputError(f"Its cameras differ; choose one with --camera: {', '.join(topics)}.")
-    return found.pop()
+    return found[0]
 
 
 def _bare(topic: str) -> str:

@@ -30,13 +30,8 @@ class _Jump(NamedTuple):
 class Stream:
     """Give each camera that shares a Pipeline its own. `mask_bgr` is black over the vehicle."""
 
-    def __init__(
-        self,
-        mask_bgr: Pixels | None = None,
-        min_track_score: float = 0.0,
-        ids: Iterator[int] | None = None,
-    ) -> None:
-        self._ids, self._min_track_score = ids or itertools.count(1), min_track_score
+    def __init__(self, mask_bgr: Pixels | None = None, ids: Iterator[int] | None = None) -> None:
+        self._ids = ids or itertools.count(1)
         self.mask = None if mask_bgr is None else Mask(mask_bgr)
         self._smoother, self._tracker = CorrectionSmoother(), Tracker(self._ids)
         self._motion = MotionEstimator()
@@ -75,20 +70,18 @@ class Stream:
         return self._smoother.smooth(correction, image_bgr, elapsed_s)
 
     def track(self, detections: Detections, image_bgr: Pixels, stamp_s: float) -> Detections:
-        sure = np.flatnonzero(detections.scores >= self._min_track_score)
-        found, (clock, shape) = detections.only(sure), self._tracked
+        clock, shape = self._tracked
         jump, self._jump, self.confirmed, self.tracks = self._jump, None, [], []
         if jump and abs(stamp_s - jump.clock.latest_s) < abs(stamp_s - clock.latest_s):
             clock = jump.clock
             self._restart(*jump)
         if shape != image_bgr.shape:
-            self._restart(FrameClock(stamp_s), found, image_bgr)
+            self._restart(FrameClock(stamp_s), detections, image_bgr)
         elif elapsed_s := clock.step_s(stamp_s):
-            self._follow(found, image_bgr, elapsed_s)
+            self._follow(detections, image_bgr, elapsed_s)
         else:
-            self._jump, self.tracks = _Jump(FrameClock(stamp_s), found, image_bgr.copy()), []
-        track_ids = np.zeros(len(detections), np.int64)
-        track_ids[sure] = [track.id for track in self.tracks] or 0
+            self._jump, self.tracks = _Jump(FrameClock(stamp_s), detections, image_bgr.copy()), []
+        track_ids = np.array([track.id for track in self.tracks] or [0] * len(detections), np.int64)
         return replace(detections, track_ids=track_ids)
 
     def _restart(self, clock: FrameClock, detections: Detections, image_bgr: Pixels) -> None:

@@ -119,3 +119,12 @@ def test_each_fault_has_its_kind(ranges_m, kind, cause):
 def test_a_rotation_gives_its_quaternion_back(xyzw):
     found = Pose.from_quaternion(xyzw, (0, 0, 0)).quaternion_xyzw
     assert abs(np.dot(found, xyzw)) == pytest.approx(np.linalg.norm(xyzw))
+
+
+@pytest.mark.parametrize(
+    ("model", "d"), [("plumb_bob", [-0.2, 0.05, 0, 0]), ("equidistant", [0] * 4)]
+)
+@given(st.floats(0, 640), st.floats(0, 480))
+def test_pixels_undo_rays_through_a_flat_port(model, d, x, y):
+    lens = locator(port_index=1.34).lens(info(d=d, distortion_model=model), (640, 480))
+    assert lens.pixels(3 * lens.rays(np.array([x, y])))[0] == pytest.approx([x, y], abs=0.05)

@@ -1,15 +1,28 @@
 """A camera that is flown over a picture of a seabed, with the truth and a bag of what it saw."""
 
+import csv
+import json
 import math
+from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import cache
+from unittest import mock
 
 import cv2
 import numpy as np
+from rosbags import rosbag2
 
+from support.bags import START_NS
 from uw_perception.detect.detections import Detections, areas
+from uw_perception.frames.bags.message_types import type_store
 from uw_perception.locating.pose import Pose
+from uw_perception.pipeline import Result
+from uw_perception.stream import Stream
+from uw_perception.water.animals import SPECIES
 from uw_perception.water.seabed import PX_PER_M, SIDE_PX, make_seabed
 
+IMAGE_TOPIC = "/cam/image_raw/compressed"
+TOPICS = frozenset({IMAGE_TOPIC, "/cam/camera_info", "/tf", "/tf_static", "/altitude", "/fix"})
 SEABED_Z_M = -20.0
 # The camera looks straight down, with the top of its image to the vehicle's left.
 MOUNT = Pose(np.diag([1.0, -1, -1]), np.array([0.2, 0, 0]))
@@ -32,6 +45,7 @@ class Ground:
         return middles * (1, -1) / self.px_per_m
 
 
+@cache
 def simulated_ground(seed=0, tiles=1):
     """The simulator's seabed. Each copy is another, so that no two places look alike."""
     seabeds = [make_seabed(seed + tile) for tile in range(tiles)]
@@ -154,3 +168,162 @@ class Flight:
             flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
             seen |= cv2.warpPerspective(frame, self.to_frame(time_s) @ grid, size, flags=flags)
         return int(seen.sum()) * 0.005**2
+
+    def fix_deg(self, time_s):
+        """The frame's x points 30° north of east."""
+        return to_degrees(self.vehicle(time_s).origin_m[:2])
+
+    def write_calibration(self, path):
+        width, height = self.size_wh
+        path.write_text(
+            f"image_width: {width}\nimage_height: {height}\ncamera_name: down\n"
+            f"camera_matrix:\n  rows: 3\n  cols: 3\n  data: {self.matrix.ravel().tolist()}\n"
+            "distortion_model: plumb_bob\n"
+            "distortion_coefficients:\n  rows: 1\n  cols: 5\n  data: [0, 0, 0, 0, 0]\n"
+        )
+        return path
+
+
+def to_degrees(xy_m):
+    """By the lengths of a degree at 59° north, from the published WGS 84 series."""
+    place_m = complex(*xy_m) * np.exp(1j * math.radians(30))
+    return ORIGIN_DEG[0] + place_m.imag / 111_395.1, ORIGIN_DEG[1] + place_m.real / 57_475.3
+
+
+def message(name, *fields, **named):
+    return type_store().types[name.replace("/", "/msg/")](*fields, **named)
+
+
+def _header(time_s, frame_id):
+    stamp = message("builtin_interfaces/Time", *divmod(START_NS + round(time_s * 1e9), 10**9))
+    return message("std_msgs/Header", stamp, frame_id)
+
+
+def _parts(pose, kind):
+    turn = message("geometry_msgs/Quaternion", *pose.quaternion_xyzw)
+    return message(f"geometry_msgs/{kind}", *pose.origin_m.tolist()), turn
+
+
+def _tf(time_s, parent, **poses):
+    stamped = [
+        message(
+            "geometry_msgs/TransformStamped",
+            _header(time_s, parent),
+            child,
+            message("geometry_msgs/Transform", *_parts(pose, "Vector3")),
+        )
+        for child, pose in poses.items()
+    ]
+    return message("tf2_msgs/TFMessage", stamped)
+
+
+def _odometry(time_s, pose):
+    still = message("geometry_msgs/Vector3", 0.0, 0.0, 0.0)
+    pose = message("geometry_msgs/Pose", *_parts(pose, "Point"))
+    twist = message("geometry_msgs/Twist", still, still)
+    return message(
+        "nav_msgs/Odometry",
+        _header(time_s, "odom"),
+        "base_link",
+        message("geometry_msgs/PoseWithCovariance", pose, np.zeros(36)),
+        message("geometry_msgs/TwistWithCovariance", twist, np.zeros(36)),
+    )
+
+
+def dive_messages(flight, topics, shift_m=(0, 0, 0)):
+    """Time, topic and message, in no order. `shift_m` moves the origin of odom."""
+    (width, height), matrix = flight.size_wh, flight.matrix
+    yield 0, "/tf_static", _tf(0, "base_link", optical=MOUNT, sonar=SONAR)
+    for time_s in np.arange(-0.21, flight.times_s[-1] + 0.3, 0.05):
+        turn, origin_m = flight.vehicle(time_s)
+        pose = Pose(turn, origin_m + shift_m)
+        yield time_s, "/tf", _tf(time_s, "odom", base_link=pose)
+        if "/odom" in topics:
+            yield time_s, "/odom", _odometry(time_s, pose)
+    for time_s in np.arange(-0.13, flight.times_s[-1] + 0.2, 0.2):
+        limits = (0, 0.1, 0.1, 50.0, flight.range_m(time_s))
+        yield time_s, "/altitude", message("sensor_msgs/Range", _header(time_s, "sonar"), *limits)
+        fix = (
+            message("sensor_msgs/NavSatStatus", 0, 1),
+            *flight.fix_deg(time_s),
+            0.0,
+            np.zeros(9),
+            0,
+        )
+        yield time_s, "/fix", message("sensor_msgs/NavSatFix", _header(time_s, "base_link"), *fix)
+    for time_s in flight.times_s:
+        header, roi = (
+            _header(time_s, "optical"),
+            message("sensor_msgs/RegionOfInterest", 0, 0, 0, 0, False),
+        )
+        matrices = (np.zeros(5), matrix.ravel(), np.eye(3).ravel(), (matrix @ np.eye(3, 4)).ravel())
+        info = message(
+            "sensor_msgs/CameraInfo", header, height, width, "plumb_bob", *matrices, 0, 0, roi
+        )
+        yield time_s, "/cam/camera_info", info
+        jpeg = cv2.imencode(".jpg", flight.image_bgr(time_s), [cv2.IMWRITE_JPEG_QUALITY, 90])[1]
+        yield (
+            time_s,
+            IMAGE_TOPIC,
+            message("sensor_msgs/CompressedImage", header, "jpeg", jpeg.ravel()),
+        )
+        if "/cam/depth" in topics:
+            turn, origin_m = flight.camera(time_s)
+            x, y = np.meshgrid(np.arange(3.5, width, 8), np.arange(3.5, height, 8))
+            rays = np.dstack([x, y, np.ones_like(x)]) @ np.linalg.inv(matrix).T
+            depth_m = np.float32((SEABED_Z_M - origin_m[2]) / (rays @ turn[2]))
+            layout = (
+                *depth_m.shape,
+                "32FC1",
+                0,
+                depth_m.strides[0],
+                depth_m.view(np.uint8).ravel(),
+            )
+            yield time_s, "/cam/depth", message("sensor_msgs/Image", header, *layout)
+
+
+def write_flight(path, flight, topics=TOPICS, edit=lambda *entry: [entry], shift_m=(0, 0, 0)):
+    """`edit` turns the time, topic and message of each entry into any number of entries."""
+    chosen = (entry for entry in dive_messages(flight, topics, shift_m) if entry[1] in topics)
+    entries = sorted((new for entry in chosen for new in edit(*entry)), key=lambda entry: entry[0])
+    store, connections = type_store(), {}
+    with rosbag2.Writer(path, version=8, storage_plugin=rosbag2.StoragePlugin.MCAP) as writer:
+        for time_s, topic, one in entries:
+            if topic not in connections:
+                connections[topic] = writer.add_connection(topic, one.__msgtype__, typestore=store)
+            data = store.serialize_cdr(one, one.__msgtype__)
+            writer.write(connections[topic], START_NS + round(time_s * 1e9) + 10**6, data)
+    return path
+
+
+def answering(boxes, classes=tuple(SPECIES)):
+    """Within this, a survey gets each frame's Detections from `boxes`, and loads no model."""
+    answers = iter(boxes)
+
+    class KnownBoxes(nullcontext):
+        detector = True
+
+        def __init__(self, _):
+            super().__init__(self)
+            self.classes, self.stream = list(classes), Stream()
+
+        def process(self, image_bgr, stamp_s, want_image):
+            return Result(image_bgr, self.stream.track(next(answers), image_bgr, stamp_s), {})
+
+    return mock.patch("uw_perception.survey.dive.Pipeline.from_options", KnownBoxes)
+
+
+def true_boxes(*flights):
+    return answering(flight.truth(time_s)[0] for flight in flights for time_s in flight.times_s)
+
+
+def read_survey(folder, name="objects.csv"):
+    """The summary, and the rows of a table."""
+    with (folder / name).open(encoding="utf-8-sig", newline="") as file:
+        return json.loads((folder / "survey.json").read_text()), list(csv.DictReader(file))
+
+
+def position_errors_m(rows, flight):
+    """From each listed object to the nearest true one."""
+    points_m = np.array([[float(row[f"{axis}_m"]) for axis in "xy"] for row in rows])
+    return np.linalg.norm(points_m[:, None] - flight.ground.centres_m, axis=2).min(1)

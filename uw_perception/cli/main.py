@@ -12,7 +12,7 @@ from uw_perception.errors import UwError
 
 # Each command imports its heavy libraries only when it runs, which keeps --help quick.
 COMMANDS = (
-    "run", "eval", "train", "adapt", "synthesize", "vote", "export", "build-engine",
+    "run", "survey", "eval", "train", "adapt", "synthesize", "vote", "export", "build-engine",
     "bench", "doctor",
 )  # fmt: skip
 EXTRAS = {

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from uw_perception.errors import InputError
 from uw_perception.options import OPTIONS, Options
+from uw_perception.parameters import PARAMETERS
 
 SEVERAL_ENHANCERS = "'all', or names, model folders and folders of pictures, with commas"
 Number = TypeVar("Number", int, float)
@@ -53,17 +54,23 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     add_topic_option(parser)
 
 
+def add_parallel_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--jobs", type=within(int, 1, 256), help="inputs to process at once (one for each core)")
+    add("--cluster", metavar="ADDRESS", help="a Dask scheduler whose workers see the same paths")
+
+
 def _parse(name: str, text: str) -> Any:
     try:
-        return OPTIONS[name].parse(name, text)
+        return PARAMETERS[name].parse(name, text)
     except InputError as error:
         raise argparse.ArgumentTypeError(str(error)) from error
 
 
 def add_option_flags(parser: argparse.ArgumentParser, names: Iterable[str], **helps: str) -> None:
-    """A flag for each of these fields of `Options`. `chosen_options` reads them."""
+    """A flag for each of these parameters. `chosen_options` reads those of `Options`."""
     for name in names:
-        option = OPTIONS[name]
+        option = PARAMETERS[name]
         default = option.as_parameter(option.default)
         parser.add_argument(
             f"--{name.replace('_', '-')}",

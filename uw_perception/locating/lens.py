@@ -85,6 +85,16 @@ class Lens:
         sideways = in_air[:, :2] / (np.linalg.norm(in_air, axis=1)[:, None] * self.port_index)
         return np.column_stack([sideways, np.sqrt(1 - (sideways * sideways).sum(1))])
 
+    def pixels(self, points_m: Floats) -> Floats:
+        """The reverse of `rays`. What lies outside the field of view may land anywhere."""
+        sideways = points_m[:, :2] / np.linalg.norm(points_m, axis=1)[:, None] * self.port_index
+        ahead = np.sqrt((1 - (sideways * sideways).sum(1)).clip(1e-4))
+        in_air = np.column_stack([sideways, ahead]) @ self.rectification.T
+        project: Any = cv2.fisheye.projectPoints if self.fisheye else cv2.projectPoints
+        found = project(in_air[:, None], np.zeros(3), np.zeros(3), self.matrix, self.distortion)
+        points_xy: Floats = found[0].reshape(-1, 2) + 0.5
+        return points_xy
+
 
 def _fault(info: Any, name: str, matrix: Floats, distortion: Floats, turn: Floats) -> str | None:
     focal_px, centre_xy = matrix.diagonal()[:2].min(), matrix[:2, 2]

@@ -18,11 +18,16 @@ from uw_perception.frames.encodings import decode_depth
 from uw_perception.frames.frame import header_stamp_ns
 from uw_perception.locating.lens import Lens, is_rectified
 from uw_perception.locating.pose import IDENTITY, Pose, PoseAt
-from uw_perception.locating.positions import Positions, by_depth, by_size, on_seabed
+from uw_perception.locating.positions import Plane, Positions, by_depth, by_size, on_seabed
 
 MAX_RANGE_AGE_S, MAX_DEPTH_AGE_S = 1.0, 0.02
 KEPT_RANGES, KEPT_DEPTHS = 200, 12
 MAX_SHAPE_ERROR = 0.02
+# Boxes that tile a frame, as shares of it.
+PATCHES_A_SIDE = 6
+PATCHES = (
+    np.tile([*np.ndindex(PATCHES_A_SIDE, PATCHES_A_SIDE)], 2) + np.array([0, 0, 1, 1])
+) / PATCHES_A_SIDE
 
 
 @dataclass(frozen=True)
@@ -66,6 +71,7 @@ class Locator:
 
     def __init__(self, options: LocatorOptions, pose_at: PoseAt) -> None:
         self.options, self._pose_at = options, pose_at
+        self._lens: tuple[Any, tuple[int, ...], Lens] | None = None
         self._readings: deque[tuple[int, Any]] = deque(
             maxlen=KEPT_DEPTHS if options.depth_topic else KEPT_RANGES
         )
@@ -84,8 +90,11 @@ class Locator:
             raise PositionError(
                 "calibration", f"No CameraInfo has come on {options.camera_info_topic}."
             )
-        rectified = is_rectified(options.image_topic, options.projection)
-        return Lens.from_info(info, frame_wh, options.port_index, rectified)
+        if not ((made := self._lens) and made[0] is info and made[1] == frame_wh):
+            rectified = is_rectified(options.image_topic, options.projection)
+            lens = Lens.from_info(info, frame_wh, options.port_index, rectified)
+            made = self._lens = (info, frame_wh, lens)
+        return made[2]
 
     def locate(self, seen: Observation) -> Located:
         """Raises PositionError if the frame cannot be placed at all."""
@@ -117,15 +126,24 @@ class Locator:
             target, found.only(positions.indices), positions.moved(camera), camera, fault
         )
 
+    def seabed(self, seen: Observation) -> Plane | None:
+        """In the optical frame: level at the altitude, or else fitted to the depth image."""
+        if self.options.depth_topic:
+            lens, boxes_xyxy = (
+                self.lens(seen.info, seen.frame_wh),
+                PATCHES * np.tile(seen.frame_wh, 2),
+            )
+            points_m = self._by_reading(seen, boxes_xyxy, lens).points_m
+            return Plane.fit(points_m) if len(points_m) > PATCHES_A_SIDE else None
+        return Plane.level(*self._over_seabed(seen)) if self.options.range_topic else None
+
     def _pose(self, parent: str, child: str, stamp_ns: int) -> Pose:
         return IDENTITY if parent in ("", child) else self._pose_at(parent, child, stamp_ns)
 
     def _by_reading(self, seen: Observation, boxes_xyxy: Floats, lens: Lens) -> Positions:
         if self.options.depth_topic:
             return by_depth(boxes_xyxy, lens, *self._depth(seen), seen.frame_wh)
-        seabed_z_m = self._seabed_z_m(seen.stamp_ns)
-        camera = self._pose(self.options.level_frame, seen.frame_id, seen.stamp_ns)
-        return on_seabed(boxes_xyxy, lens, camera, seabed_z_m)
+        return on_seabed(boxes_xyxy, lens, *self._over_seabed(seen))
 
     def _reading(self, stamp_ns: int) -> tuple[int, Any]:
         depth_topic = self.options.depth_topic
@@ -162,8 +180,9 @@ class Locator:
             )
         return depth
 
-    def _seabed_z_m(self, stamp_ns: int) -> float:
-        sounded_ns, reading = self._reading(stamp_ns)
+    def _over_seabed(self, seen: Observation) -> tuple[Pose, float]:
+        """The camera's pose in the level frame, and the seabed's z."""
+        sounded_ns, reading = self._reading(seen.stamp_ns)
         if not (reading.min_range < reading.range < (reading.max_range or math.inf)):
             raise PositionError(
                 "bottom_lock", f"The altimeter has no bottom lock: it reads {reading.range:g} m."
@@ -175,4 +194,5 @@ class Locator:
             raise PositionError(
                 "transform", f"The x axis of '{frame_id}' does not point at the seabed."
             )
-        return float(altimeter.origin_m[2] + reading.range * slope)
+        camera = self._pose(self.options.level_frame, seen.frame_id, seen.stamp_ns)
+        return camera, float(altimeter.origin_m[2] + reading.range * slope)

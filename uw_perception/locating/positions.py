@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,6 +29,25 @@ _BOX_POINTS = np.array(
 ) / 2  # fmt: skip
 
 
+class Plane(NamedTuple):
+    """The points p for which normal @ p is the distance."""
+
+    normal: Floats
+    distance_m: float
+
+    @classmethod
+    def level(cls, camera: Pose, z_m: float) -> "Plane":
+        """In the optical frame. `camera` is its pose in a frame whose z is vertical, up or down."""
+        drop_m = z_m - camera.origin_m[2]
+        return cls(camera.rotation[2] * np.sign(drop_m), abs(drop_m))
+
+    @classmethod
+    def fit(cls, points_m: Floats) -> "Plane":
+        centre_m = points_m.mean(0)
+        normal = np.linalg.svd(points_m - centre_m, full_matrices=False)[2][2]
+        return cls(normal * np.sign(normal @ centre_m), abs(float(normal @ centre_m)))
+
+
 @dataclass(frozen=True)
 class Positions:
     """Only of the boxes that could be placed; `indices` says which those are."""
@@ -38,9 +58,8 @@ class Positions:
     sizes_wh_m: Floats  # N×2, across the line of sight
 
     def moved(self, pose: Pose) -> "Positions":
-        points_m = self.points_m @ pose.rotation.T + pose.origin_m
         covariances_m2 = pose.rotation @ self.covariances_m2 @ pose.rotation.T
-        return Positions(self.indices, points_m, covariances_m2, self.sizes_wh_m)
+        return Positions(self.indices, pose.apply(self.points_m), covariances_m2, self.sizes_wh_m)
 
     def filled_from(self, other: "Positions") -> "Positions":
         """With the boxes that only `other` could place."""
@@ -59,10 +78,9 @@ def bearings(boxes_xyxy: Floats, lens: Lens) -> Floats:
 
 
 def on_seabed(boxes_xyxy: Floats, lens: Lens, camera: Pose, seabed_z_m: float) -> Positions:
-    """In the optical frame. `camera` is its pose in a frame whose z is vertical, up or down."""
-    drop_m = seabed_z_m - camera.origin_m[2]
-    distances_m = np.full(len(boxes_xyxy), abs(drop_m))
-    down = camera.rotation[2] * np.sign(drop_m)
+    """In the optical frame, on `Plane.level`."""
+    down, distance_m = Plane.level(camera, seabed_z_m)
+    distances_m = np.full(len(boxes_xyxy), distance_m)
     errors_m = np.hypot(RANGE_SHARE * distances_m, RELIEF_M)
     return _on_planes(boxes_xyxy, lens, down, distances_m, errors_m)
 

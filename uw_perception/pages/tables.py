@@ -1,9 +1,10 @@
 """Tables of text, for a terminal and a page alike, and for a spreadsheet."""
 
+import codecs
 import csv
 import io
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -28,11 +29,16 @@ def _as_text(cell: object) -> object:
     return f"'{cell}" if is_formula else cell
 
 
-def csv_bytes(headings: Sequence[str], rows: Iterable[Iterable[object]]) -> bytes:
+def write_csv(file: BinaryIO, headings: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     """Give numbers as numbers: every string stays text."""
-    text = io.StringIO()
-    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+    # With the byte order mark, Excel reads it as UTF-8.
+    writer = csv.writer(
+        codecs.getwriter("utf-8-sig")(file, "replace"), quoting=csv.QUOTE_NONNUMERIC
+    )
     writer.writerow(headings)
     writer.writerows(map(_as_text, row) for row in rows)
-    # With the byte order mark, Excel reads it as UTF-8.
-    return text.getvalue().encode("utf-8-sig", "replace")
+
+
+def csv_bytes(headings: Sequence[str], rows: Iterable[Iterable[object]]) -> bytes:
+    write_csv(content := io.BytesIO(), headings, rows)
+    return content.getvalue()

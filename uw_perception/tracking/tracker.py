@@ -55,6 +55,7 @@ class Track:
     label: str  # the class that it was most often given
     id: int = 0
     ended: bool = False
+    is_twin: bool = False  # a second box on an object that has an id
     hits: int = 0
     misses: int = 0
     age_s: float = 0.0
@@ -221,7 +222,8 @@ class Tracker:
         for track in tracks:
             others = [t.box_xyxy for t in self._tracks if t.id and t.misses == track.misses]
             ious = pairwise_iou(np.array([track.box_xyxy]), np.reshape(others, (-1, 4)))
-            if not (ious > TWIN_IOU).any():
+            track.is_twin = bool((ious > TWIN_IOU).any())
+            if not track.is_twin:
                 track.id = next(self._ids)
                 self.confirmed.append(
                     Confirmation(track.id, track.label, track.score, track.box_xyxy)

@@ -1,0 +1,1 @@
+"""`uw survey`: from dives to a map and a list of distinct objects."""
