@@ -80,7 +80,7 @@ def main() -> None:
         a.launch_arguments += [
             "cameras:=" + ",".join(f"c{i}={CAMERA_TOPIC}" for i in range(a.cameras))
         ]
-    with rig.launched(a.launch_arguments, a.relay):
+    with rig.launched(a.launch_arguments, "ros_relay.py" if a.relay else ""):
         measure(rig, messages, a)
 
 

@@ -19,7 +19,8 @@ def main() -> None:
 
     def relay(message: Image) -> None:
         detections.publish(Detection2DArray(header=message.header))
-        images.publish(message)
+        if images.get_subscription_count():
+            images.publish(message)
 
     node.create_subscription(Image, CAMERA_TOPIC, relay, 1)
     with suppress(KeyboardInterrupt, ExternalShutdownException):

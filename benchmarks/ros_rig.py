@@ -57,10 +57,11 @@ class Rig:
         self.figures = {each.key: each.value for each in report.status[0].values}
 
     @contextmanager
-    def launched(self, arguments: Sequence[str], relay: bool = False) -> Iterator[None]:
+    def launched(self, arguments: Sequence[str], script: str = "") -> Iterator[None]:
+        """Our launch, or else a node that is a script in this folder."""
         command = ["ros2", "launch", "uw_perception", "pipeline.launch.py", *arguments]
-        if relay:
-            command = [sys.executable, str(Path(__file__).with_name("ros_relay.py"))]
+        if script:
+            command = [sys.executable, str(Path(__file__).with_name(script)), *arguments]
         with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=sys.stderr) as self._launch:
             try:
                 yield
@@ -68,7 +69,8 @@ class Rig:
                 self._launch.send_signal(signal.SIGINT)
 
     def nodes(self) -> list[psutil.Process]:
-        return psutil.Process(self._launch.pid).children()
+        launch = psutil.Process(self._launch.pid)
+        return launch.children() or [launch]
 
     def run_for(self, seconds: float) -> None:
         end_s = time.monotonic() + seconds

@@ -83,7 +83,9 @@ def make_nodes(context: LaunchContext) -> list[Any]:
     )
     parameters.check_arguments(typed_arguments(context), OWN_ARGUMENTS)
 
-    camera, source = given["image_topic"], parameters.of("replay").get("source")
+    camera, replayed = given["image_topic"], parameters.of("replay")
+    source = replayed.get("source")
+    origin = (source and replayed.get("source_topic")) or camera
     image_topics = {"pipeline": camera}
     if IfCondition(LaunchConfiguration("split")).evaluate(context):
         image_topics = {"enhancer": camera, "detector": "image_enhanced"}
@@ -108,8 +110,8 @@ def make_nodes(context: LaunchContext) -> list[Any]:
             name=name,
             namespace=given["namespace"],
             parameters=[values] if values else [],
-            # The name of the camera's own topic tells a detector whether frames are rectified.
-            remappings=[("image", image_topic), ("camera_image", camera)],
+            # The name of the camera's own topic tells whether its frames are rectified.
+            remappings=[("image", image_topic), ("camera_image", origin)],
             additional_env=transport_environment() | {EXIT_WITH_STDIN: "1"},
             output="screen",
             respawn=name not in ("replay", "recorder"),

@@ -76,7 +76,7 @@ def test_a_source_played_once_leaves_a_video_and_ends_the_launch(tmp_path, bag):
 @pytest.mark.parametrize(
     ("parameter", "cause"),
     [
-        ("detector: 12.x", "'12.x' is neither a model folder"),
+        ("detector: 12", "'12' is neither"),
         ("\tmin_score: 0.5", "cannot be read"),
         ("classes: [shark]", "no class shark"),
         ("object_sizes: shark=3", "no class shark"),

@@ -10,7 +10,7 @@ from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState, GetState
 from sensor_msgs.msg import CompressedImage
 from support.commands import wait_until
-from support.ros import header, launched
+from support.ros import figures, header, launched
 from vision_msgs.msg import Detection2DArray
 
 from uw_perception.frames.encodings import Decoder
@@ -138,22 +138,36 @@ def test_diagnostics_tell_when_it_is_blind(peer, camera):
         status = peer.until_status(text, lambda message=message: publisher.publish(message))
         assert status.level == DiagnosticStatus.WARN
     status = peer.until_status("silent")
-    figures = {value.key: value.value for value in status.values}
-    assert (status.level, figures["backend"]) == (DiagnosticStatus.ERROR, "cpu")
-    assert 0 < int(figures["frames_bad"]) < int(figures["frames_received"])
-    assert 50 < int(figures["memory_mb"]) < 2000
+    values = figures(status)
+    assert (status.level, values["backend"]) == (DiagnosticStatus.ERROR, "cpu")
+    assert 0 < int(values["frames_bad"]) < int(values["frames_received"])
+    assert 50 < int(values["memory_mb"]) < 2000
+
+
+def test_ids_do_not_repeat_after_a_killed_node_comes_back(peer, camera, launch):
+    found, publisher = peer.read(Detection2DArray, "/uw/detections"), peer.camera()
+
+    def ids():
+        second = next(SECONDS)
+        for tenth in range(10):
+            message = to_image(header(second, nanosecond=tenth * 10**8), camera.view(0).image_bgr)
+            if given := {d.id for d in peer.ask(publisher, message, found)[0].detections} - {""}:
+                return set(map(int, given))
+        raise AssertionError("no track was confirmed")
+
+    before, pids = ids(), launch.pids()
+    os.kill(pids[-1], signal.SIGKILL)
+    wait_until(lambda: launch.pids() != pids, "a new node")
+    assert min(ids()) > max(before)
 
 
 @pytest.mark.parametrize(
-    ("width", "cause"), [(0, "has died"), (98, "cudaErrorIllegalAddress"), (99, "taken over 3 s")]
+    ("width", "cause"), [(98, "cudaErrorIllegalAddress"), (99, "taken over 3 s")]
 )
-def test_a_killed_failed_or_hung_node_comes_back(peer, detect, launch, width, cause):
+def test_a_failed_or_hung_node_comes_back(peer, detect, launch, width, cause):
     assert detect()
     pids = launch.pids()
-    if width:
-        detect.publisher.publish(to_image(header(1), np.zeros((9, width, 3), np.uint8)))
-    else:
-        os.kill(pids[-1], signal.SIGKILL)
+    detect.publisher.publish(to_image(header(1), np.zeros((9, width, 3), np.uint8)))
     wait_until(lambda: launch.pids() != pids, "a new node")
     assert cause in launch.log
     assert detect()

@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import subprocess
+import time
 from contextlib import contextmanager, suppress
 
 import rclpy
@@ -79,6 +80,10 @@ class Peer:
             condition, what, pause=lambda s: rclpy.spin_once(self.node, timeout_sec=s)
         )
 
+    def pause(self, seconds):
+        end_s = time.monotonic() + seconds
+        self.until(lambda: time.monotonic() > end_s, "time to pass")
+
     def read(self, kind, topic, qos=100):
         messages = []
         self.node.create_subscription(kind, topic, messages.append, qos)
@@ -106,14 +111,20 @@ class Peer:
         parameters = [Parameter(name, value=value).to_parameter_msg()]
         return self.call(SetParameters, f"{node}/set_parameters", parameters=parameters).results[0]
 
-    def until_status(self, text, meanwhile=lambda: None):
-        """The first /diagnostics status from now on that says `text`."""
+    def until_status(self, text, meanwhile=lambda: None, camera="", condition=bool):
+        """The first /diagnostics status from now on that says `text` and meets the condition."""
         reports = []
         reader = self.node.create_subscription(DiagnosticArray, "/diagnostics", reports.append, 10)
         timer = self.node.create_timer(0.1, meanwhile)
         try:
             return self.until(
-                lambda: [s for r in reports for s in r.status if text in s.message], text
+                lambda: [
+                    s
+                    for r in reports
+                    for s in r.status
+                    if text in s.message and s.name.endswith(camera) and condition(s)
+                ],
+                text,
             )[0]
         finally:
             self.node.destroy_timer(timer)
@@ -126,6 +137,10 @@ class Peer:
         self.until(future.done, f"the reply of {service}")
         self.node.destroy_client(client)
         return future.result()
+
+
+def figures(status):
+    return {value.key: value.value for value in status.values}
 
 
 def header(second, frame_id="down", nanosecond=7):

@@ -12,8 +12,7 @@ import cv2
 from rclpy.node import Node
 
 from uw_perception.errors import FrameError, PositionError
-from uw_perception.frames.encodings import Decoder
-from uw_perception.frames.frame import header_stamp_ns
+from uw_perception.frames.frame import Frame
 from uw_perception.frames.mask_file import read_mask_bgr
 from uw_perception.locating.locator import Located, Locator, LocatorOptions, Observation
 from uw_perception.locating.positions import bearings
@@ -21,6 +20,7 @@ from uw_perception.parameters import POSITIONS, Values
 from uw_perception.pipeline import Pipeline
 from uw_perception.ros import publishers
 from uw_perception.ros.camera_stats import CameraStats
+from uw_perception.ros.frame_input import FrameInput
 from uw_perception.ros.messages import to_detection_array
 from uw_perception.ros.position_messages import BUILDERS, Placed
 from uw_perception.ros.position_queue import PositionQueue, Processed
@@ -42,7 +42,7 @@ FIGURES = re.compile(r"-?\b(\d[\d.e+-]*|nan|inf)\b")
 
 
 class CameraChannel:
-    """One camera's way through the node. Only `process` runs on the worker's thread."""
+    """One camera's way through the node. `process` runs on the worker's thread."""
 
     def __init__(
         self,
@@ -51,7 +51,7 @@ class CameraChannel:
         values: Values,
         topics: dict[str, Any],
         transforms: Transforms,
-        submit: Callable[["CameraChannel", Any], bool],
+        submit: Callable[["CameraChannel", Frame], bool],
     ) -> None:
         self.name, self._values, self._submit = name, values, submit
         prefix, choices = f"{name}/" if name else "", image_choices(node, values["image_topic"])
@@ -75,11 +75,10 @@ class CameraChannel:
         self._by_sight = Locator(alone, transforms.at)
         self._sightings = Sightings(self._by_sight)
 
-        self._decoder = Decoder(values["significant_bits"])
+        self._input = FrameInput(values["significant_bits"], self._offer)
         self.stream = Stream(read_mask_bgr(values["mask"]), ids=lasting_ids(_ids_path(node, name)))
         self.stats = CameraStats()
         self._frames, self._inspections = RateLimiter(), RateLimiter()
-        self._info: Any = None
         self._bearing_fault: str | None = None
         self.read: set[str] = set()
         self.is_needed = self.is_counting = self._has_stamps = False
@@ -102,7 +101,8 @@ class CameraChannel:
         if not self.is_needed:
             self.stats.start_listening()
         self.is_needed = bool(self.read) or self.is_counting or (active and watched)
-        self.reader.poll(self.is_needed)
+        if self.reader.poll(self.is_needed):
+            self._input.note_gap()
         self._info_reader.poll(not self.read.isdisjoint(publishers.CALIBRATED))
         self._positions.poll(self.wants_positions)
 
@@ -110,22 +110,29 @@ class CameraChannel:
         self.stream.reset()
         self.uncounted_s = 0.0
 
+    def close(self) -> None:
+        self._input.close()
+
     def _keep_info(self, info: Any) -> None:
-        self._info = info
+        self._positions.info = info
 
     def _receive(self, message: Any) -> None:
         self.stats.add_received()
+        if dropped := self._input.put(message):
+            self.stats.dropped += dropped
+
+    def _offer(self, frame: Frame) -> None:
         is_working = self.read or self.is_counting
         rate_hz = self._values["max_rate_hz"] if is_working else INSPECTION_HZ
-        if self._frames.admits(time.monotonic(), rate_hz):
-            self.stats.dropped += self._submit(self, message)
+        if self._frames.admits(time.monotonic(), rate_hz) and self._submit(self, frame):
+            self.stats.dropped += 1
 
-    def process(self, pipeline: Pipeline, message: Any, arrived_s: float) -> None:
-        started_s, header = time.monotonic(), message.header
-        read, stamp_ns = self._publishers.due(self.read, arrived_s), header_stamp_ns(header)
+    def process(self, pipeline: Pipeline, frame: Frame, arrived_s: float) -> None:
+        started_s, stamp_ns = time.monotonic(), frame.stamp_ns or 0
+        read = self._publishers.due(self.read, arrived_s)
         self._has_stamps |= bool(stamp_ns)
         try:
-            image_bgr = self._decoder.decode_message(message)
+            image_bgr = frame.decode_bgr()
             if read or self.is_counting:
                 result = pipeline.process(
                     image_bgr,
@@ -137,8 +144,8 @@ class CameraChannel:
                     or bool(read - publishers.ENHANCER_TOPICS.keys()),
                 )
                 seen = Observation(
-                    stamp_ns, header.frame_id, image_bgr.shape[1::-1],
-                    result.detections, self._info,
+                    stamp_ns, frame.frame_id, image_bgr.shape[1::-1],
+                    result.detections, self._positions.info,
                 )  # fmt: skip
                 # The small messages go first, so that steering does not wait for pictures.
                 if "detections" in read:

@@ -54,7 +54,7 @@ class CameraStats:
     def inspect(self, image_bgr: Pixels, clear: Floats | None) -> None:
         """A live sensor's noise makes no two frames the same."""
         self._sight, now_s = sight_fault(image_bgr, clear), time.monotonic()
-        if (checksum := zlib.crc32(image_bgr[::8].tobytes())) != self._picture[0]:
+        if (checksum := zlib.crc32(image_bgr[::8].copy().data)) != self._picture[0]:
             self._picture = (checksum, now_s)
         self._frozen = now_s - self._picture[1] > FROZEN_S
 

@@ -54,6 +54,8 @@ class Diagnostics:
         notes = [*faults.values()] or [state if active else "Not active."]
         if pipeline and pipeline.detector:
             figures["uncounted_s"] = f"{camera.uncounted_s:.1f}"
+        if caveat := camera.stream.count_caveat:
+            notes.append(caveat)
         if camera.uncounted_s >= NOTED_UNCOUNTED_S:
             notes.append(
                 f"The counts are partial: for {camera.uncounted_s:.0f} s nothing read them or the "

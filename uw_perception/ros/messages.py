@@ -1,9 +1,11 @@
 """Frames and detections as ROS messages."""
 
 import array
+from typing import Any
 
 import numpy as np
 from builtin_interfaces.msg import Time
+from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import CompressedImage, Image
 from std_msgs.msg import Header
 from vision_msgs.msg import Detection2D, Detection2DArray, ObjectHypothesisWithPose
@@ -13,9 +15,11 @@ from uw_perception.detect.detections import centre_and_size
 from uw_perception.frames.encodings import JPEG_FORMAT, encode
 from uw_perception.locating.locator import Observation
 from uw_perception.locating.positions import ATTITUDE_RAD, Positions
+from uw_perception.ros.topic_reader import message_class
 
 # Reliable suits subscribers of either kind, and a short history never makes the publisher wait.
 IMAGE_DEPTH = 2
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 UNKNOWN_VARIANCE = 1e6
 
 
@@ -24,27 +28,38 @@ def to_header(stamp_ns: int, frame_id: str) -> Header:
     return Header(stamp=Time(sec=seconds, nanosec=nanoseconds), frame_id=frame_id)
 
 
-def _payload(values: Pixels) -> "array.array[int]":
+def payload(values: Pixels | bytes) -> "array.array[int]":
     # Given anything but an array.array, Humble checks each byte in Python: 290 ms at 1080p.
-    payload = array.array("B")
-    payload.frombytes(values.ravel().data)
-    return payload
+    data = array.array("B")
+    data.frombytes(values if isinstance(values, bytes) else values.ravel().data)
+    return data
+
+
+def from_bag(value: Any, kind: Any = None) -> Any:
+    """A bag reader's message, of ROS 1 or 2, as rclpy's. Missing fields keep their defaults."""
+    if isinstance(value, np.ndarray):
+        return payload(value) if value.dtype == np.uint8 else value.tolist()
+    if isinstance(value, list):
+        return [from_bag(each) for each in value]
+    if not hasattr(value, "__msgtype__"):
+        return value
+    kind = kind or message_class(value.__msgtype__)
+    # ROS 1 has a CameraInfo's matrices in capitals.
+    fields = {name.lower(): each for name, each in vars(value).items()}
+    names = fields.keys() & kind.get_fields_and_field_types().keys()
+    return kind(**{name: from_bag(fields[name]) for name in names})
 
 
 def to_image(header: Header, image_bgr: Pixels) -> Image:
     height, width = image_bgr.shape[:2]
-    return Image(
-        header=header,
-        height=height,
-        width=width,
-        encoding="bgr8",
-        step=3 * width,
-        data=_payload(image_bgr),
-    )
+    message = Image(header=header, height=height, width=width, encoding="bgr8", step=3 * width)
+    # The constructor would copy it once more.
+    message.data = payload(image_bgr)
+    return message
 
 
 def to_compressed_image(header: Header, image_bgr: Pixels, jpeg_quality: int) -> CompressedImage:
-    data = _payload(encode(image_bgr, ".jpg", jpeg_quality))
+    data = payload(encode(image_bgr, ".jpg", jpeg_quality))
     return CompressedImage(header=header, format=JPEG_FORMAT, data=data)
 
 

@@ -14,7 +14,9 @@ def checked(option: Option, name: str, value: Any) -> Any:
     return option.parse(name, value) if isinstance(value, str) else option.checked(name, value)
 
 
-def declare(node: Node, name: str, camera: str = "", **changes: Any) -> Any:
+def declare(
+    node: Node, name: str, camera: str = "", ignore_override: bool = False, **changes: Any
+) -> Any:
     """The value of one of PARAMETERS, or of a camera's own. `changes` are to its Option."""
     option, name = replace(PARAMETERS[name], **changes), f"{camera}.{name}".lstrip(".")
     # Typed strictly, ROS would refuse 5 for 5.0, and an empty list for a list.
@@ -30,7 +32,9 @@ def declare(node: Node, name: str, camera: str = "", **changes: Any) -> Any:
     if option.choices:
         descriptor.additional_constraints = f"One of: {', '.join(map(str, option.choices))}"
     default = option.as_parameter(option.default)
-    return checked(option, name, node.declare_parameter(name, default, descriptor).value)
+    return checked(
+        option, name, node.declare_parameter(name, default, descriptor, ignore_override).value
+    )
 
 
 def given(node: Node) -> dict[str, Any]:

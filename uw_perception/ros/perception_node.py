@@ -11,11 +11,11 @@ from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.msg import SetParametersResult
 from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
-from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_srvs.srv import Trigger
 from vision_msgs.msg import LabelInfo, VisionClass
 
 from uw_perception.errors import InputError, UwError
+from uw_perception.frames.frame import Frame
 from uw_perception.options import OPTIONS, Options
 from uw_perception.parameters import PERCEPTION, camera_topics, refuse_unknown, with_cameras
 from uw_perception.pipeline import Pipeline
@@ -23,6 +23,7 @@ from uw_perception.ros import publishers
 from uw_perception.ros.camera_channel import CameraChannel
 from uw_perception.ros.diagnostics import Diagnostics
 from uw_perception.ros.launch_parameters import MISSPELT_LIKENESS
+from uw_perception.ros.messages import LATCHED
 from uw_perception.ros.parameters import checked, declare, given
 from uw_perception.ros.spinning import Closing
 from uw_perception.ros.topic_reader import POLL_INTERVAL_S
@@ -30,7 +31,9 @@ from uw_perception.ros.transforms import Transforms
 from uw_perception.ros.worker import Worker
 
 REPORT_INTERVAL_S = 1.0
-LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+# Remapped to the camera's own topic when its frames come by another, as that name tells whether
+# they are rectified.
+ORIGIN = "camera_image"
 SUCCESS, FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
 
 
@@ -89,7 +92,7 @@ class PerceptionNode(Closing, LifecycleNode):  # type: ignore[misc]
         )
         if self._stages["detector"]:
             topics |= publishers.ANNOTATED_TOPICS | publishers.DETECTION_TOPICS
-        cameras = []
+        cameras, origin = [], self.resolve_topic_name(ORIGIN)
         for name, topic in (camera_topics(self._values["cameras"]) or {"": "image"}).items():
             own = {"image_topic": topic, "camera_topic": self.resolve_topic_name(topic)}
             for key, option in PERCEPTION.items():
@@ -97,8 +100,8 @@ class PerceptionNode(Closing, LifecycleNode):  # type: ignore[misc]
                     own[key] = declare(self, key, name, default=self._values[key])
             if name and not self._stages["enhancer"]:
                 own["image_topic"] = f"{name}/{publishers.ENHANCED}"
-            elif not name and own["camera_topic"].endswith(publishers.ENHANCED):
-                own["camera_topic"] = self.resolve_topic_name("camera_image")
+            elif not name and origin != self.resolve_topic_name(ORIGIN, only_expand=True):
+                own["camera_topic"] = origin
             values = ChainMap(own, self._values)
             cameras.append(
                 CameraChannel(self, name, values, topics, self._transforms, self._worker.submit)
@@ -192,9 +195,9 @@ class PerceptionNode(Closing, LifecycleNode):  # type: ignore[misc]
 
     on_shutdown = on_cleanup
 
-    def _process(self, camera: CameraChannel, message: Any, arrived_s: float) -> None:
+    def _process(self, camera: CameraChannel, frame: Frame, arrived_s: float) -> None:
         if pipeline := self._pipeline:
-            camera.process(pipeline, message, arrived_s)
+            camera.process(pipeline, frame, arrived_s)
 
     def _poll(self) -> None:
         detects = bool(self._pipeline and self._pipeline.detector)
@@ -217,6 +220,8 @@ class PerceptionNode(Closing, LifecycleNode):  # type: ignore[misc]
         self._diagnostics.report(self._cameras, self._pipeline, self._active)
 
     def close(self) -> None:
+        for camera in self._cameras:
+            camera.close()
         self.on_cleanup(None)
         if skipped := sum(camera.stats.skipped.count for camera in self._cameras):
             self.get_logger().warning(f"Skipped {skipped} bad frames in all.")

@@ -3,7 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rclpy.node import Node
 
@@ -46,6 +46,7 @@ class PositionQueue:
         self._added = node.create_guard_condition(self._place_waiting)
         self._retry = steady_timer(node, RETRY_INTERVAL_S, self._place_waiting)
         self._is_needed = False
+        self.info: Any = None
         self.fault: str | None = None
         choices = [Choice(options.depth_topic, IMAGE, READING_DEPTH)]
         if not options.depth_topic:
@@ -73,11 +74,13 @@ class PositionQueue:
         self._retry.cancel()
         while self._waiting:
             frame, located = self._waiting[0], None
-            if frame.seen.stamp_ns < self._last_ns - TIME_JUMP_NS:
+            # The first CameraInfo may come just after its frame.
+            seen = frame.seen._replace(info=frame.seen.info or self.info)
+            if 0 < seen.stamp_ns < self._last_ns - TIME_JUMP_NS:
                 self._transforms.forget()
-            self._last_ns = frame.seen.stamp_ns
+            self._last_ns = seen.stamp_ns or self._last_ns
             try:
-                located = self._locator.locate(frame.seen) if self._is_needed else None
+                located = self._locator.locate(seen) if self._is_needed else None
                 fault = located and located.fault and f"Only some positions. {located.fault}"
             except PositionError as error:
                 fault = f"No positions. {error}"

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
+from uw_perception.frames.messages import CAMERA_TYPES
+
 # Humble has no event for a new publisher or subscriber, so the graph is polled.
 POLL_INTERVAL_S = 0.1
-IMAGE, COMPRESSED_IMAGE = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
-FOXGLOVE_VIDEO = "foxglove_msgs/msg/CompressedVideo"
-FFMPEG_PACKET = "ffmpeg_image_transport_msgs/msg/FFMPEGPacket"
+IMAGE, COMPRESSED_IMAGE, FOXGLOVE_VIDEO, FFMPEG_PACKET = CAMERA_TYPES
 # The names below a camera's topic that image_transport's plug-ins use.
 TRANSPORTS = {"compressed": COMPRESSED_IMAGE, "ffmpeg": FFMPEG_PACKET, "foxglove": FOXGLOVE_VIDEO}
 # Video is lost until the next key frame if one packet is.

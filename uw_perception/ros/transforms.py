@@ -29,6 +29,8 @@ class Transforms:
         self._buffer.clear()
 
     def at(self, parent: str, child: str, stamp_ns: int) -> Pose:
+        # tf2 strips the leading slash of ROS 1 names when it stores them, but not here.
+        parent, child = parent.lstrip("/"), child.lstrip("/")
         try:
             stamped = self._buffer.lookup_transform(parent, child, Time(nanoseconds=stamp_ns))
         except (TransformException, ValueError) as error:

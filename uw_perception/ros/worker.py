@@ -21,6 +21,15 @@ def _exit(reason: str) -> NoReturn:
     os._exit(CRASHED)
 
 
+@contextmanager
+def exiting_on_failure() -> Iterator[None]:
+    try:
+        yield
+    # After a CUDA error the context is unusable, and only a new process gets another.
+    except Exception as error:
+        _exit(f"Processing failed with {type(error).__name__}: {error}")
+
+
 class Worker:
     """Holds each camera's newest frame, and serves the cameras in turn."""
 
@@ -31,11 +40,11 @@ class Worker:
         self._busy_since_s: float | None = None
         threading.Thread(target=self._run, name="uw_frames", daemon=True).start()
 
-    def submit(self, camera: Any, message: Any) -> bool:
+    def submit(self, camera: Any, frame: Any) -> bool:
         """Whether it took the place of a frame that was still waiting."""
         with self._changed:
             replaced = camera in self._newest
-            self._newest[camera] = (message, time.monotonic())
+            self._newest[camera] = (frame, time.monotonic())
             self._changed.notify_all()
         return replaced
 
@@ -53,13 +62,10 @@ class Worker:
                 self._changed.notify_all()
                 self._changed.wait_for(lambda: self._newest)
                 camera = next(iter(self._newest))
-                message, arrived_s = self._newest.pop(camera)
+                frame, arrived_s = self._newest.pop(camera)
                 self._busy_since_s = time.monotonic()
-            try:
-                self._process(camera, message, arrived_s)
-            # After a CUDA error the context is unusable, and only a new process gets another.
-            except Exception as error:
-                _exit(f"Processing failed with {type(error).__name__}: {error}")
+            with exiting_on_failure():
+                self._process(camera, frame, arrived_s)
 
     def watch(self) -> None:
         """Call this often. If the calls stop, the process ends too, even with the GIL held."""

@@ -38,6 +38,9 @@ def type_store(ros1: bool = False) -> Any:
         # FFMPEGPacket gained this field with ROS 2.
         own_fields = fields.replace("bool is_bigendian\n", "") if ros1 else fields
         store.register(get_types_from_msg(own_fields, name))
+    # ROS 1's tf came in two packages, and rosbags knows neither.
+    for name in ("tf2_msgs/msg/TFMessage", "tf/msg/tfMessage") if ros1 else ():
+        store.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", name))
     return store
 
 
