@@ -2,7 +2,7 @@
 
 import json
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from functools import cache
@@ -20,7 +20,7 @@ from uw_perception.frames.sources import Source
 DETECTIONS_NAME = "detections.jsonl"
 COUNTS_NAME = "counts.json"
 MAX_PNG_THREADS = 8
-Images = Mapping[str, Pixels]  # BGR, by name: "enhanced" and "annotated"
+Images = dict[str, Pixels]  # BGR, by name: "enhanced" and "annotated"
 
 
 class PictureOutput:

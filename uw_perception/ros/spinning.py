@@ -21,7 +21,7 @@ STOP_CHECK_INTERVAL_S = 0.1
 UNUSABLE_SETTINGS = os.EX_CONFIG
 
 
-def steady_timer(node: Any, interval_s: float, callback: Callable[[], None]) -> Any:
+def steady_timer(node: Any, interval_s: float, callback: Callable[[], object]) -> Any:
     """A timer that runs even when simulated time stands still."""
     return node.create_timer(interval_s, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
 

@@ -18,6 +18,8 @@ STILL_INTERVAL_NS = 100_000_000
 
 
 class BagWriter:
+    """Writes pictures and detections under each frame's own header."""
+
     def __init__(self, path: Path, compressed: bool) -> None:
         self._compressed = compressed
         self._store = type_store()

@@ -43,7 +43,7 @@ class Span(NamedTuple):
             if time_s >= self.start_s:
                 yield frame
 
-    def count(self, whole: int, rate_hz: float) -> int:
+    def frame_count(self, whole: int, rate_hz: float) -> int:
         """How many frames of an input at an even rate it holds."""
         return max(round(min(whole, self.end_s * rate_hz) - self.start_s * rate_hz), 0)
 

@@ -24,4 +24,4 @@ def open_simulator(span: Span) -> Source:
             time_s = index / RATE_HZ
             yield Frame(numbered(index), partial(render, time_s), round(time_s * 1e9))
 
-    return Source("video", lambda: span.cut(frames()), span.count(count, RATE_HZ), RATE_HZ)
+    return Source("video", lambda: span.cut(frames()), span.frame_count(count, RATE_HZ), RATE_HZ)

@@ -32,7 +32,7 @@ DURATION_TOLERANCE_S = 1.0
 
 def open_video(path: Path, span: Span) -> Source:
     video = read_header(path)
-    count = span.count(video.count, video.rate_hz)
+    count = span.frame_count(video.count, video.rate_hz)
     return Source(
         "video", lambda: span.cut(_frames(video, span), 0), count, video.rate_hz, video=video
     )
@@ -78,7 +78,8 @@ def _pictures(video: VideoFile, first_packet: int) -> Iterator[tuple[int | None,
         threads = min(cv2.getNumberOfCPUs(), MAX_THREADS)
         decoder = VideoDecoder[int | None](stream.codec_context, threads)
         packets = islice(_video_packets(video, container, stream), first_packet, None)
-        for packet, following in pairwise(chain(packets, [None])):
+        pairs: Iterator[tuple[Any, Any]] = pairwise(chain(packets, [None]))
+        for packet, following in pairs:
             time_ns = _time_ns(packet, container)
             # An error in the last packet would take the frames that are held back with it.
             if following is None and packet.is_corrupt:

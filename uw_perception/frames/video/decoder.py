@@ -42,7 +42,7 @@ class VideoDecoder(Generic[Tag]):
 
     def __init__(self, codec: Any, threads: int = 1) -> None:
         """`codec` is a name, or a stream's own context. Each further thread delays by a frame."""
-        self._context = av.CodecContext.create(codec, "r") if isinstance(codec, str) else codec
+        self._context: Any = av.CodecContext.create(codec, "r") if isinstance(codec, str) else codec
         self._context.thread_count, self._context.thread_type = threads, "AUTO"
         self._context.options = {"max_pixels": str(MAX_PIXELS)}
         self._sent: dict[int, _Sent[Tag]] = {}
@@ -59,7 +59,7 @@ class VideoDecoder(Generic[Tag]):
         """How many packets have not been answered yet."""
         return len(self._sent)
 
-    def decode(self, packet: av.Packet, tag: Tag, pts: int | None = None) -> Decoded[Tag]:
+    def decode(self, packet: Any, tag: Tag, pts: int | None = None) -> Decoded[Tag]:
         """With `pts`, a lost picture keeps its place even among B-frames."""
         # FFmpeg hands a packet's pts on to its picture and makes no other use of it.
         packet.pts = serial = next(self._serials)
@@ -73,7 +73,7 @@ class VideoDecoder(Generic[Tag]):
         self._context.flush_buffers()
         return decoded
 
-    def _receive(self, packet: av.Packet | None) -> Decoded[Tag]:
+    def _receive(self, packet: Any) -> Decoded[Tag]:
         try:
             pictures = self._context.decode(packet)
         except av.FFmpegError:
@@ -83,8 +83,9 @@ class VideoDecoder(Generic[Tag]):
             return []
         decoded: Decoded[Tag] = []
         for picture in pictures:
-            if (sent := self._sent.pop(picture.pts, None)) is None:
+            if picture.pts not in self._sent:
                 continue
+            sent = self._sent.pop(picture.pts)
             self._is_interlaced = picture.interlaced_frame
             decoded += self._give_up(self._overtaken(picture.pts, sent.pts))
             self._cause = DAMAGED

@@ -49,7 +49,7 @@ class LiveCamera:
         # It outlives a silence, as some cameras send their parameter sets only once.
         self._rtp_decoder = VideoDecoder[int]("h264")
         self._changed, self._closed = threading.Condition(), threading.Event()
-        self._backlog = Backlog[tuple[VideoDecoder[int], av.Packet, int]]()
+        self._backlog = Backlog[tuple[VideoDecoder[int], Any, int]]()
         self._newest: Frame | None = None
         self._fault: Exception | None = None
         self._offset_ns = self._stamp_ns = 0

@@ -34,7 +34,7 @@ class SoundTrack:
             rate_hz = context.sample_rate if context.sample_rate in AAC_RATES_HZ else 48_000
             layout = "mono" if context.channels == 1 else "stereo"
             self._stream = output.add_stream("aac", rate_hz, layout=layout)
-            self._stream.bit_rate = AAC_BITS_PER_CHANNEL * min(context.channels, 2)
+            self._stream.codec_context.bit_rate = AAC_BITS_PER_CHANNEL * min(context.channels, 2)
         self._packets = self._retimed(stream, origin_ns)
         self._next = next(self._packets, None)
         self._written_ns = -1
