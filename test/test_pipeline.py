@@ -2,6 +2,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -145,3 +146,39 @@ def test_detections_do_not_depend_on_whether_the_image_is_wanted(pipeline):
         share_found(with_image.boxes_xyxy, with_image.labels, without.boxes_xyxy, without.labels)
         > 0.9
     )
+
+
+@pytest.mark.parametrize("enhancer", ["default", "clahe"])
+def test_strength_goes_from_the_raw_frame_to_the_enhanced_one(camera, enhancer):
+    raw_bgr, full = camera.view(0).image_bgr, Pipeline(enhancer, None, "cpu")
+    none, half, whole = (
+        full.with_options(strength=each).process(raw_bgr).enhanced_bgr for each in (0, 0.5, 1)
+    )
+    assert np.array_equal(none, raw_bgr)
+    assert 0.35 < cv2.absdiff(half, raw_bgr).mean() / cv2.absdiff(whole, raw_bgr).mean() < 0.65
+
+
+def test_murky_water_scores_better_with_the_enhancer(pipeline, camera):
+    """Two thirds of the contrast is lost to a green veil."""
+    views, shares = [camera.view(time_s) for time_s in range(0, 40, 8)], []
+    for each in (pipeline, pipeline.with_options(strength=0)):
+        found = [
+            each.process(np.uint8(v.image_bgr * (0.3, 0.35, 0.15) + (60, 90, 20))).detections
+            for v in views
+        ]
+        pairs = zip(found, views, strict=True)
+        shares.append(
+            [share_found(f.boxes_xyxy, f.labels, v.boxes_xyxy, v.labels) for f, v in pairs]
+        )
+    assert np.mean(shares[0]) > np.mean(shares[1]) + 0.1
+
+
+def test_masked_boxes_do_not_use_up_the_limit(pipeline, camera, tmp_path):
+    image_bgr = camera.view(0).image_bgr
+    best, *others = pipeline.process(image_bgr).detections.rows()
+    x1, y1, x2, y2 = map(round, best[0])
+    mask = cv2.rectangle(np.full(image_bgr.shape[:2], 255, np.uint8), (x1, y1), (x2, y2), 0, -1)
+    cv2.imwrite(str(tmp_path / "mask.png"), mask)
+    masked = Pipeline(backend="cpu", mask=tmp_path / "mask.png", max_detections=1)
+    (row,) = masked.process(image_bgr).detections.rows()
+    assert row in others

@@ -30,6 +30,29 @@ def write_file(path, rows, shape="1, 3, H, W", opset=17, **notes):
         }""".replace("SHAPE", shape).replace("OPSET", str(opset))
     )
     model.graph.initializer.extend(map(onnx.numpy_helper.from_array, rows, ("boxes", "where")))
+    return _save(model, path, notes)
+
+
+def write_rtdetr(path, parts, **notes):
+    """One box, whose columns are joined from `parts`. Like older files, it names no head."""
+    names = [f"part{index}" for index in range(len(parts))]
+    model = onnx.parser.parse_model(
+        """
+        <ir_version: 8, opset_import: ["" : 17]>
+        g (float[1, 3, 64, 64] images) => (float[1, 1, A] output0)
+        <float[1, 1, 1, 2] grid = {0, 0}> {
+            sample = GridSample (images, grid)
+            black = ReduceMean <keepdims = 0> (sample)
+            boxes = Add (black, part0)
+            output0 = Concat <axis = 2> (boxes, OTHERS)
+        }""".replace("OTHERS", ", ".join(names[1:]))
+    )
+    arrays = (np.float32([[part]]) for part in parts)
+    model.graph.initializer.extend(map(onnx.numpy_helper.from_array, arrays, names))
+    return _save(model, path, notes)
+
+
+def _save(model, path, notes):
     onnx.helper.set_model_props(model, {k: v for k, v in (NOTES | notes).items() if v})
     onnx.save(model, path)
     return path

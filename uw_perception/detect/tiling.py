@@ -11,7 +11,7 @@ from uw_perception.detect.detections import VOTING_SHARE, Detections
 # x1, y1, x2, y2 in the frame's pixels.
 View = tuple[int, int, int, int]
 # Of a tile's side: what it shares with the next, and how near its edge a box counts as cut off.
-OVERLAP, EDGE_SHARE = 0.2, 0.01
+OVERLAP, EDGE_SHARE = 0.1, 0.01
 MIN_TILE_PX = 16
 # Two views' boxes are one object if they agree this well where both views reach, or if this
 # share of one that is cut off lies in the other.
