@@ -11,7 +11,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 from heap import keep_frames_in_heap
-from yolo_peers import INPUT_HW, onnx_files
+from yolo_peers import INPUT_HW, NAMES, onnx_file
 
 from uw_perception import Pipeline
 from uw_perception.common.arrays import Pixels
@@ -25,6 +25,8 @@ SIZES_WH = ((640, 480), (1280, 720), (1920, 1080), (3840, 2160))
 ROUNDS, FRAMES = 9, 12
 # Lets the last contender's worker threads stop spinning.
 REST_S = 0.15
+# Between a camera's frames, caches and cores go cold.
+CAMERA_PAUSE_S = 0.03
 Job = Callable[[Pixels], object]
 
 
@@ -73,7 +75,9 @@ def from_frame(network: Job) -> Job:
     return job
 
 
-def medians_ms(jobs: dict[str, Job], frames_bgr: list[Pixels]) -> dict[str, float]:
+def medians_ms(
+    jobs: dict[str, Job], frames_bgr: list[Pixels], pause_s: float = 0.0
+) -> dict[str, float]:
     """The contenders take turns, so that a slow spell of the machine falls on all of them."""
     samples_ms: dict[str, list[float]] = {name: [] for name in jobs}
     for _ in range(ROUNDS):
@@ -81,56 +85,71 @@ def medians_ms(jobs: dict[str, Job], frames_bgr: list[Pixels]) -> dict[str, floa
             time.sleep(REST_S)
             job(frames_bgr[-1])
             for frame_bgr in frames_bgr:
+                time.sleep(pause_s)
                 started_s = time.perf_counter()
                 job(frame_bgr)
                 samples_ms[name].append((time.perf_counter() - started_s) * 1000)
     return {name: statistics.median(values) for name, values in samples_ms.items()}
 
 
+def print_medians(title: str, ms: dict[str, float]) -> None:
+    print(f"\n{title}")
+    for name, value in ms.items():
+        print(f"  {name:<40}{value:7.2f}")
+
+
+def our_jobs() -> dict[str, Job]:
+    pipeline, ticks = Pipeline(backend="cpu"), count(1)
+    return {
+        "enhance and detect": pipeline.process,
+        "both, smoothed and tracked": lambda frame: pipeline.process(frame, next(ticks) / 30),
+        "detections alone": lambda frame: pipeline.process(frame, want_image=False),
+    }
+
+
+def against_yolo(footage: list[Pixels], peers: Path) -> None:
+    """YOLO26n on its fastest runtime, with its resize but with no suppression."""
+    frames_bgr = [cv2.resize(frame_bgr, (1920, 1080)) for frame_bgr in footage]
+    planes = cv2.dnn.blobFromImage(footage[0], 1 / 255, INPUT_HW[::-1])
+    yolo = on_each_runtime("yolo26n", onnx_file(peers, "yolo26n").read_bytes(), planes)
+    fastest = min((ms := medians_ms(yolo, footage[:3])), key=ms.__getitem__)
+    jobs = our_jobs() | {fastest: from_frame(yolo[fastest])}
+    for title, pause_s in (("back to back", 0.0), ("at a camera's pace", CAMERA_PAUSE_S)):
+        print_medians(f"1080p, {title}", ms := medians_ms(jobs, frames_bgr, pause_s))
+        print("  times as fast:", ", ".join(f"{ms[fastest] / each:.2f}" for each in ms.values()))
+
+
+def each_size(footage: list[Pixels], _: Path) -> None:
+    enhance = Pipeline(detector=None, backend="cpu").process
+    jobs = {"enhance": enhance, "grey world + CLAHE": clahe.enhance} | our_jobs()
+    for size_wh in SIZES_WH:
+        frames_bgr = [cv2.resize(frame_bgr, size_wh) for frame_bgr in footage]
+        print_medians("{}×{}".format(*size_wh), medians_ms(jobs, frames_bgr))
+
+
+def each_network(footage: list[Pixels], peers: Path) -> None:
+    small_bgr, ssd = cv2.resize(footage[0], INPUT_HW[::-1]), open_model("detector", "default")
+    jobs = on_each_runtime("our SSD", ssd.read(CPU_GRAPH), small_bgr[None])
+    jobs |= in_int8("our SSD", ssd.folder / INT8_GRAPH, small_bgr[None])
+    planes = cv2.dnn.blobFromImage(small_bgr, 1 / 255)
+    for name in NAMES:
+        jobs |= on_each_runtime(name, onnx_file(peers, name).read_bytes(), planes)
+    jobs |= in_int8("yolo26n", quantised(onnx_file(peers, "yolo26n"), planes), planes)
+    print_medians("The network alone", medians_ms(jobs, footage))
+
+
 def main() -> None:
+    parts = {"yolo": against_yolo, "sizes": each_size, "networks": each_network}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("source", nargs="?", default="sim", help="footage to take frames from")
     parser.add_argument("--peers", type=Path, default=Path(".rig/peers"), help="where YOLO goes")
-    arguments = parser.parse_args()
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    a = parser.parse_args()
     keep_frames_in_heap()
-    footage = [
-        frame.decode_bgr() for frame in islice(open_source(arguments.source).frames(), FRAMES)
-    ]
-    small_bgr = cv2.resize(footage[0], INPUT_HW[::-1])
-
-    yolo: dict[str, Job] = {}
-    planes = cv2.dnn.blobFromImage(small_bgr, 1 / 255)
-    for name, path in onnx_files(arguments.peers).items():
-        yolo |= on_each_runtime(name, path.read_bytes(), planes)
-    fastest = min((ms := medians_ms(yolo, footage)), key=ms.__getitem__)
-    yolo[f"{fastest}, with resizing"] = from_frame(yolo[fastest])
-    ssd = on_each_runtime(
-        "our SSD", open_model("detector", "default").read(CPU_GRAPH), small_bgr[None]
-    )
-    ssd |= in_int8(
-        "our SSD", open_model("detector", "default").folder / INT8_GRAPH, small_bgr[None]
-    )
-    yolo |= in_int8("yolo26n", quantised(arguments.peers / "yolo26n.onnx", planes), planes)
-    streaming, ticks = Pipeline(backend="cpu"), count(1)
-    ours = {
-        "enhance": Pipeline(detector=None, backend="cpu").process,
-        "enhance and detect": Pipeline(backend="cpu").process,
-        "both, smoothed and tracked": lambda frame: streaming.process(frame, next(ticks) / 30),
-        "grey world + CLAHE": clahe.enhance,
-    }
-
+    footage = [frame.decode_bgr() for frame in islice(open_source(a.source).frames(), FRAMES)]
     print(f"CPU figures, median ms, on {describe_cpu()}")
-    for size_wh in SIZES_WH:
-        jobs = ours | yolo | ssd if size_wh == (1920, 1080) else ours
-        ms = medians_ms(jobs, [cv2.resize(frame_bgr, size_wh) for frame_bgr in footage])
-        print("\n{}×{}".format(*size_wh))
-        for name, value in ms.items():
-            print(f"  {name:<40}{value:7.2f}")
-        print(f"  enhancing is {ms['grey world + CLAHE'] / ms['enhance']:.1f}× as fast as CLAHE")
-        for name in (
-            name for name in ms if name.startswith(fastest) or name == "yolo26n, OpenVINO INT8"
-        ):
-            print(f"  both are {ms[name] / ms['enhance and detect']:.2f}× as fast as {name}")
+    for name in a.only:
+        parts[name](footage, a.peers)
 
 
 if __name__ == "__main__":

@@ -43,12 +43,10 @@ def openvino_folder(folder: Path) -> Path:
     return model
 
 
-def onnx_files(folder: Path) -> dict[str, Path]:
-    files = {name: folder / f"{name}.onnx" for name in NAMES}
-    for name, path in files.items():
-        if not path.exists():
-            _in_child(folder, f"_export({name!r})")
-    return files
+def onnx_file(folder: Path, name: str) -> Path:
+    if not (path := folder / f"{name}.onnx").exists():
+        _in_child(folder, f"_export({name!r})")
+    return path
 
 
 def _export(name: str, form: str = "onnx") -> None:

@@ -9,9 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.boxes import share_found
 from support.commands import ROOT
+from support.waters import WATERS, degrade
 
 from uw_perception import Pipeline
 from uw_perception.datasets.reading import read_dataset
+from uw_perception.detect.detections import pairwise_iou
 from uw_perception.errors import FrameError, InputError
 from uw_perception.frames.images import read_image_bgr
 from uw_perception.water.camera import SimulatedCamera
@@ -158,19 +160,17 @@ def test_strength_goes_from_the_raw_frame_to_the_enhanced_one(camera, enhancer):
     assert 0.35 < cv2.absdiff(half, raw_bgr).mean() / cv2.absdiff(whole, raw_bgr).mean() < 0.65
 
 
-def test_murky_water_scores_better_with_the_enhancer(pipeline, camera):
-    """Two thirds of the contrast is lost to a green veil."""
-    views, shares = [camera.view(time_s) for time_s in range(0, 40, 8)], []
-    for each in (pipeline, pipeline.with_options(strength=0)):
-        found = [
-            each.process(np.uint8(v.image_bgr * (0.3, 0.35, 0.15) + (60, 90, 20))).detections
-            for v in views
-        ]
-        pairs = zip(found, views, strict=True)
-        shares.append(
-            [share_found(f.boxes_xyxy, f.labels, v.boxes_xyxy, v.labels) for f, v in pairs]
-        )
-    assert np.mean(shares[0]) > np.mean(shares[1]) + 0.1
+def test_murky_water_scores_better_with_the_enhancer(pipeline):
+    """By the detector's confidence in the true objects."""
+    totals, rng = np.zeros(2), np.random.default_rng(0)
+    for seed, water in enumerate(["dim", "plumes"] * 3):
+        view = SimulatedCamera((640, 360), seed=seed).view(0)
+        murky_bgr = degrade(view.image_bgr, WATERS[water], rng)
+        for strength in (0, 1):
+            found = pipeline.with_options(strength=strength).process(murky_bgr).detections
+            on_object = pairwise_iou(view.boxes_xyxy, found.boxes_xyxy) >= 0.5
+            totals[strength] += (on_object * found.scores).max(1, initial=0).sum()
+    assert totals[1] > 1.05 * totals[0]
 
 
 def test_masked_boxes_do_not_use_up_the_limit(pipeline, camera, tmp_path):

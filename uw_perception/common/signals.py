@@ -1,5 +1,6 @@
 """Ctrl-C, SIGTERM and SIGHUP, without a traceback or a broken file. For the main thread."""
 
+import gc
 import os
 import signal
 import sys
@@ -56,4 +57,6 @@ def exit_after(program: Callable[[], int], status_if_stopped: int) -> NoReturn:
         ending.set()
         for number in SIGNALS:
             signal.signal(number, signal.SIG_IGN)
+    # Spares the exit a collection of every library's objects, which is a tenth of a short command.
+    gc.freeze()
     sys.exit(status)
