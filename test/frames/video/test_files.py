@@ -105,6 +105,14 @@ def test_uneven_times_and_a_long_run_of_sound(tmp_path):
     assert stamps_ms == [n * n * 7 + 11_000 * (n > 4) for n in range(10)]
 
 
+def test_a_video_that_begins_long_after_its_sound(tmp_path, caplog):
+    late = ("-vf", "setpts=PTS+20/TB", "-vsync", 0, "-max_interleave_delta", 0, "-c:a", "mp2")
+    clip = write_clip(tmp_path / "a.ts", 25, *late, inputs=("-f", "lavfi", "-i", "sine=d=21"))
+    assert [frame.stamp_ns for frame, _ in read(clip)] == [i * STEP_NS for i in range(25)]
+    assert open_source(str(clip)).rate_hz == 25
+    assert not caplog.records
+
+
 def test_joined_recordings_go_on_in_time(tmp_path):
     clip = write_clip(tmp_path / "a.ts", 30)
     clip.write_bytes(clip.read_bytes() * 2)

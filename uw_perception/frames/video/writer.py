@@ -87,7 +87,8 @@ class VideoWriter:
         pixels_per_s = size_wh[0] * size_wh[1] * rate_hz
         bit_rate = DEFAULT_BITS_PER_PIXEL * pixels_per_s
         if original:
-            bit_rate = max(MAX_GROWTH * original.bit_rate, MIN_BITS_PER_PIXEL * pixels_per_s)
+            grown = MAX_GROWTH * original.bits_per_frame * rate_hz
+            bit_rate = max(grown, MIN_BITS_PER_PIXEL * pixels_per_s)
         limit = round(min(max(bit_rate, 1e5), 1e9))
         self._stream: Any = self._output.add_stream(
             "libx264",
