@@ -52,7 +52,7 @@
     # An image that is black over the hull and manipulator, and white elsewhere.
     mask: ""
     # How many bits of a 16-bit camera's values are used, from 8 to 16.
-    # 0 takes 10, 12 or 16, whichever holds the brightest frame so far.
+    # 0 learns from the frames whether they are 10, 12, 14 or 16.
     significant_bits: 0
     # Empty is camera_info beside the image topic.
     camera_info_topic: ""

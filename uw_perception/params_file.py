@@ -11,6 +11,7 @@ import yaml
 from uw_perception.common.files import write_atomically
 from uw_perception.errors import InputError
 from uw_perception.options import OPTIONS, ListOption, Option, Options, split_pairs
+from uw_perception.parameters import PARAMETERS
 
 PARAMETERS_KEY = "ros__parameters"
 DEFAULT_NAMESPACE = "/uw"
@@ -125,7 +126,7 @@ def _vehicle(sections: Mapping[str, Parameters], node: str) -> Parameters:
         )
     for key in values.keys() - OPTIONS.keys():
         last = key.rpartition(".")[2]
-        if last not in OPTIONS and (near := difflib.get_close_matches(last, OPTIONS, 1, 0.8)):
+        if last not in PARAMETERS and (near := difflib.get_close_matches(last, PARAMETERS, 1, 0.8)):
             raise InputError(f"There is no parameter '{key}'; the nearest is '{near[0]}'.")
     return values
 

@@ -97,7 +97,9 @@ def test_a_misspelt_argument_ends_the_launch_before_any_node_starts(tmp_path):
     assert (launch.process.returncode, launch.pids()) == (1, [])
 
 
-def test_a_parent_keeps_its_own_arguments_and_sigterm_ends_the_nodes(tmp_path, peer, monkeypatch):
+def test_a_parent_keeps_its_own_arguments_and_sigterm_ends_the_nodes(
+    tmp_path, peer, bag, monkeypatch
+):
     (tmp_path / "share/ament_index/resource_index/packages").mkdir(parents=True)
     (tmp_path / "share/ament_index/resource_index/packages/vehicle").touch()
     (tmp_path / "share/vehicle").mkdir()
@@ -105,7 +107,8 @@ def test_a_parent_keeps_its_own_arguments_and_sigterm_ends_the_nodes(tmp_path, p
     monkeypatch.setenv("AMENT_PREFIX_PATH", str(tmp_path), prepend=":")
     (tmp_path / "p.yaml").write_text("/rov/uw/pipeline: {ros__parameters: {tiles: 2}}")
     video = tmp_path / "a.mp4"
-    arguments = {"params_file": tmp_path / "p.yaml", "min_scores": "x", "source": "sim"}
+    arguments = {"params_file": tmp_path / "p.yaml", "min_scores": "x", "source": bag}
+    arguments |= {"enhancer": "none", "detector": "none"}
     with launched(tmp_path, ("vehicle", "pipeline.launch.py"), record=video, **arguments) as launch:
         wait_until(lambda: video.exists() and video.stat().st_size, "the recording")
         names, service = ["min_score", "tiles"], "/rov/uw/pipeline/get_parameters"

@@ -58,8 +58,8 @@ class Diagnostics:
             notes.append(caveat)
         if camera.uncounted_s >= NOTED_UNCOUNTED_S:
             notes.append(
-                f"The counts are partial: for {camera.uncounted_s:.0f} s nothing read them or the "
-                "detections. Set always_count to count all the time."
+                f"The counts are partial: the camera ran for {camera.uncounted_s:.0f} s while "
+                "nothing was counted. Set always_count to count with no reader."
             )
         level = DiagnosticStatus.WARN if faults or not active else DiagnosticStatus.OK
         return DiagnosticStatus(

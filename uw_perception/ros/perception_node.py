@@ -125,9 +125,8 @@ class PerceptionNode(Closing, LifecycleNode):  # type: ignore[misc]
         """All or nothing: if it raises, the node goes on as it was."""
         # Masks and bit depths belong to the cameras.
         shared = {key: values[key] for key, option in OPTIONS.items() if not option.per_camera}
-        options = Options(
-            **shared | {kind: "none" for kind, runs in self._stages.items() if not runs}
-        )
+        shared |= {kind: "none" for kind, runs in self._stages.items() if not runs}
+        options = Options(**shared)
         old = self._pipeline
         if reload:
             with self._worker.loading():

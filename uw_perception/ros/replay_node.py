@@ -6,7 +6,8 @@ import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import NamedTuple
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from rclpy.node import Node
 from sensor_msgs.msg import Image
@@ -84,7 +85,8 @@ class ReplayNode(Closing, Node):  # type: ignore[misc]
         last_ns, due_s = math.inf, time.monotonic()
         shown_due_s = shown_s = due_s
         extras = self._bag.records() if self._bag else iter(())
-        for item in heapq.merge(extras, self._pictures(), key=lambda item: item.recorded_ns):
+        item: Any
+        for item in heapq.merge(extras, self._pictures(), key=attrgetter("recorded_ns")):
             due_s += min(max((item.recorded_ns - last_ns) / 1e9, 0.0), MAX_PAUSE_S)
             last_ns = item.recorded_ns
             if isinstance(item, _Picture):
