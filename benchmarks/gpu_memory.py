@@ -50,13 +50,11 @@ def measure(name: str, onnx: bytes, profile: Profile, log: Log) -> int:
     compile_plan(DetailedTensorRt(), log, onnx, profile)
     reserved = sum(map(int, re.findall(r"Total (?:Activation|Weights) Memory: (\d+)", log.text)))
     kernels = re.findall(r"^Name: .*", log.text, re.M)
-    inside = [
-        kernel for kernel in kernels if re.search(r"ONNX Layer: \S*/(maps|heads)\S*Conv", kernel)
-    ]
-    every, network = (sum(moved_bytes(k, profile[1][:2]) for k in ks) for ks in (kernels, inside))
+    first = next((i for i, k in enumerate(kernels) if "Conv" in k.split(",")[0]), len(kernels))
+    moved_mb = [moved_bytes(kernel, profile[1][:2]) / 1e6 for kernel in kernels]
     print(
         f"{name}, up to {profile[-1][1]}×{profile[-1][0]}: reserves {reserved / 1e6:.1f} MB; moves "
-        f"{(every - network) / 1e6:.1f} MB, and {network / 1e6:.1f} MB between convolutions"
+        f"{sum(moved_mb[:first]):.1f} MB before any convolution, and {sum(moved_mb[first:]):.1f} after"
     )
     return reserved
 

@@ -96,7 +96,10 @@ def main() -> None:
         out, peers = Path(folder, "out"), a.peers.resolve()
         for minutes in a.minutes:
             repeat(a.footage, longer := Path(folder, "longer.mp4"), 60 * minutes)
-            print(f"{minutes:g} minutes: {ours(longer, out, *for_uw_run)[1]:.0f} MB at most", flush=True)
+            print(
+                f"{minutes:g} minutes: {ours(longer, out, *for_uw_run)[1]:.0f} MB at most",
+                flush=True,
+            )
             shutil.rmtree(out)
         if a.minutes:
             return

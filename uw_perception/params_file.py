@@ -1,6 +1,7 @@
 """The node's parameter file, read and written without ROS."""
 
 import difflib
+import logging
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -13,8 +14,10 @@ from uw_perception.errors import InputError
 from uw_perception.options import OPTIONS, ListOption, Option, Options, split_pairs
 from uw_perception.parameters import PARAMETERS
 
+log = logging.getLogger(__name__)
 PARAMETERS_KEY = "ros__parameters"
 DEFAULT_NAMESPACE = "/uw"
+NODE_NAMES = ("pipeline", "enhancer", "detector")
 # When the pipeline is split, the enhancer node acts on these and the detector node on the rest.
 ENHANCER_OPTIONS = ("enhancer", "strength", "significant_bits")
 MAX_BYTES = 1 << 20
@@ -95,17 +98,18 @@ def read_values(
             raise InputError(f"Its nodes differ; choose one with --node: {', '.join(found)}.")
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
+    if not nodes[0].startswith(f"{DEFAULT_NAMESPACE}/"):
+        log.info("Taking the parameters of %s; --node chooses another.", nodes[0])
     return found[nodes[0]]
 
 
 def _our_nodes(sections: Mapping[str, Parameters]) -> list[str]:
     """The nodes that the file names, in whichever namespace the vehicle uses."""
-    named = [
-        re.sub(r"/\*+", DEFAULT_NAMESPACE, f"{namespace}/{'pipeline' if '*' in name else name}")
-        for namespace, _, name in (section.rpartition("/") for section in sections)
-        if name in ("pipeline", "enhancer", "detector") or ("*" in name and namespace)
-    ]
-    return list(dict.fromkeys(named)) or [f"{DEFAULT_NAMESPACE}/pipeline"]
+    keys = [section.rpartition("/")[::2] for section in sections]
+    named = [f"{space}/{name}" for space, name in keys if name in NODE_NAMES]
+    named = named or [f"{space}/pipeline" for space, name in keys if space and "*" in name]
+    nodes = dict.fromkeys(re.sub(r"/\*+", DEFAULT_NAMESPACE, each) for each in named)
+    return list(nodes) or [f"{DEFAULT_NAMESPACE}/pipeline"]
 
 
 def _vehicle(sections: Mapping[str, Parameters], node: str) -> Parameters:
