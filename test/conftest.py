@@ -1,5 +1,6 @@
 import os
 import shutil
+import socket
 from pathlib import Path
 
 import pytest
@@ -50,3 +51,22 @@ def browser():
         pytest.skip("needs Chromium or Chrome on the PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def firefox(tmp_path):
+    """Playwright cannot drive a distribution's Firefox, so this is Mozilla's own driver."""
+    from marionette_driver.marionette import Marionette
+
+    if not (path := shutil.which("firefox-esr") or shutil.which("firefox")):
+        pytest.skip("needs Firefox on the PATH")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    log = str(tmp_path / "firefox.log")
+    driver = Marionette(bin=path, port=port, headless=True, gecko_log=log, startup_timeout=300)
+    try:
+        driver.start_session()
+        driver.timeout.implicit = 120
+        yield driver
+    finally:
+        driver.cleanup()

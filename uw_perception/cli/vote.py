@@ -1,18 +1,11 @@
 """Choose reference images by comparing pairs in a browser, and write them as a dataset."""
 
 import argparse
-import fcntl
 import re
-import threading
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from uw_perception.cli.options import SEVERAL_ENHANCERS, comma_separated, within
-from uw_perception.common.signals import stop_requests
 from uw_perception.errors import InputError
-
-if TYPE_CHECKING:
-    from uw_perception.voting.ballot import Ballot
 
 
 def _voter(text: str) -> str:
@@ -35,36 +28,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--tally", action="store_true", help="only merge the votes and write the dataset")
 
 
-def _serve(ballot: "Ballot", port: int) -> None:
-    from uw_perception.voting.server import VotingServer
-
-    ballot.path.parent.mkdir(exist_ok=True)
-    with ballot.path.open("a") as file, stop_requests() as stop:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(f"'{ballot.voter}' is voting already; give another --voter.") from None
-        with VotingServer(ballot, port) as server:
-            threading.Thread(target=server.serve_forever, daemon=True).start()
-            print(f"Open {server.url} and vote. Each vote is saved; Ctrl-C ends.", flush=True)
-            stop.wait()
-            server.shutdown()
-
-
 def run(arguments: argparse.Namespace) -> None:
     from uw_perception.voting.ballot import Ballot
-    from uw_perception.voting.poll import prepare_poll, read_poll
+    from uw_perception.voting.poll import listed, prepare_poll, read_poll
+    from uw_perception.voting.session import serve
     from uw_perception.voting.tally import count_votes, write_dataset
 
     a = arguments
     poll = prepare_poll(a.images, a.enhancer, a.out) if a.images else read_poll(a.out)
-    if not all(poll.picture(image, poll.methods[-1]).exists() for image in poll.images):
-        raise InputError(f"{a.out} lacks some of its pictures; give IMAGES again to make them.")
+    if not poll.usable:
+        raise InputError(f"{a.out} lacks its pictures; give IMAGES again to make them.")
+    if left_out := poll.left_out():
+        print(f"Left out, as a picture is missing: {listed(left_out)}. Give IMAGES to try again.")
     if not a.tally:
         scored = count_votes(poll)["challenging"] if a.score else None
         if scored == []:
             raise InputError("No image is in the challenging set, so there is nothing to score.")
-        _serve(Ballot(poll, a.voter, scored), a.port)
+        serve(Ballot(poll, a.voter, scored), a.port)
     write_dataset(poll, tally := count_votes(poll))
     counts = (f"{len(tally[key])} {key}" for key in ("references", "challenging", "undecided"))
     print(f"\n{a.out}: {', '.join(counts)}; voters {tally['voters']}")

@@ -4,75 +4,105 @@ import json
 import logging
 import os
 import random
+import secrets
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from uw_perception.errors import InputError
-from uw_perception.voting.poll import Poll
+from uw_perception.voting.poll import VOTES_FOLDER, Poll
 
 log = logging.getLogger(__name__)
-VOTES_FOLDER = "votes"
 UNDO = "undo"
 ANSWERS = {"pair": ("left", "right"), "verdict": ("yes", "no"), "score": tuple("12345")}
 
 
 class Question(NamedTuple):
+    """What a voter is asked about one image."""
+
     kind: str  # a key of ANSWERS
     image: str
     methods: tuple[str, ...]
 
 
 class Vote(NamedTuple):
+    """An answer to a question."""
+
     question: Question
     answer: str
+    id: str = ""  # random, so that a copy can be told from agreement; version 0.1.0 wrote none
 
     @property
     def chosen(self) -> str:
         return self.question.methods[self.answer == "right"]
 
 
-def read_votes(path: Path, poll: Poll) -> list[Vote]:
-    votes: list[Vote] = []
-    images = set(poll.images)
-    for number, line in enumerate(path.read_bytes().splitlines() if path.exists() else (), 1):
-        try:
-            fields = json.loads(line)
-            if fields["answer"] == UNDO:
-                del votes[-1:]
-                continue
-            question = Question(fields["kind"], fields["image"], tuple(fields["methods"]))
-            known = question.image in images and set(question.methods) <= set(poll.methods)
-            fits = len(question.methods) == 1 + (question.kind == "pair")
-            fits &= fields["answer"] in ANSWERS[question.kind]
-        except (ValueError, KeyError, TypeError):
-            # A power cut may tear the last line; its question is simply asked again.
-            if line.strip():
-                log.warning("%s, line %d, is not a whole vote, and is left out.", path, number)
-            continue
-        if not (known and fits):
-            raise InputError(f"{path}, line {number}, is not a vote of the poll in {poll.folder}.")
-        votes.append(Vote(question, fields["answer"]))
-    return votes
-
-
-@dataclass
 class Ballot:
-    poll: Poll
-    voter: str
-    scored_images: Sequence[str] | None = None  # to score from 1 to 5, in place of comparing
+    """One voter's answers. With `scored_images`, it asks for their scores from 1 to 5."""
 
-    def __post_init__(self) -> None:
-        self.path = self.poll.folder / VOTES_FOLDER / f"{self.voter}.jsonl"
-        self._votes = read_votes(self.path, self.poll)
+    def __init__(
+        self,
+        poll: Poll,
+        voter: str,
+        scored_images: Sequence[str] | None = None,
+        path: Path | None = None,
+    ) -> None:
+        self.poll, self.voter, self._is_scoring = poll, voter, scored_images is not None
+        self.path = path or poll.folder / VOTES_FOLDER / f"{voter}.jsonl"
+        self._images = poll.usable if scored_images is None else scored_images
+        self.votes: list[Vote] = []
+        self.history: list[Vote] = []  # with those that were undone
+        images, lines = set(poll.images), self.path.read_bytes() if self.path.exists() else b""
+        for number, line in enumerate(lines.splitlines(), 1):
+            place = f"{self.path}, line {number},"
+            try:
+                vote = self._apply(json.loads(line))
+            except (ValueError, KeyError, TypeError):
+                # A power cut may tear the last line; its question is simply asked again.
+                if line.strip():
+                    log.warning("%s is not a whole vote, and is left out.", place)
+                continue
+            if vote and not (vote.question.image in images and self._fits(vote)):
+                raise InputError(f"{place} is not a vote of the poll in {poll.folder}.")
+
+    def _fits(self, vote: Vote) -> bool:
+        kind, _, methods = vote.question
+        is_whole = len(methods) == 1 + (kind == "pair") and vote.answer in ANSWERS.get(kind, ())
+        return is_whole and all(method in self.poll.methods for method in methods)
+
+    def _apply(self, fields: dict[str, Any]) -> Vote | None:
+        if fields["answer"] == UNDO:
+            if (index := self._last(fields.get("score"))) is not None:
+                del self.votes[index]
+            return None
+        question = Question(str(fields["kind"]), str(fields["image"]), tuple(fields["methods"]))
+        vote = Vote(question, fields["answer"], str(fields.get("id", "")))
+        self.votes.append(vote)
+        self.history.append(vote)
+        return vote
+
+    def _last(self, is_score: bool | None) -> int | None:
+        """Comparisons and scores are undone apart; None stands for either."""
+        for index in reversed(range(len(self.votes))):
+            if is_score in (None, self.votes[index].question.kind == "score"):
+                return index
+        return None
+
+    @property
+    def can_undo(self) -> bool:
+        return self._last(self._is_scoring) is not None
+
+    @property
+    def fits_its_name(self) -> bool:
+        """Whether the comparisons are those that a voter of this name is asked."""
+        return self.next_question()[1] == sum(v.question.kind != "score" for v in self.votes)
 
     def _questions(self, answers: dict[Question, Vote]) -> Iterator[Question]:
-        for image in self.poll.images if self.scored_images is None else self.scored_images:
+        for image in self._images:
             # Each voter has an order of their own, and the same one after a restart.
             rng = random.Random(f"{self.voter}/{image}")
             best, *others = rng.sample(list(self.poll.methods), len(self.poll.methods))
-            if self.scored_images is not None:
+            if self._is_scoring:
                 yield from (Question("score", image, (method,)) for method in (best, *others))
                 continue
             for other in others:
@@ -82,24 +112,23 @@ class Ballot:
 
     def next_question(self) -> tuple[Question | None, int, int]:
         """The first that has no answer, how many came before it, and how many there are."""
-        answers = {vote.question: vote for vote in self._votes}
-        images = self.poll.images if self.scored_images is None else self.scored_images
-        total = len(images) * len(self.poll.methods)
+        answers = {vote.question: vote for vote in self.votes}
+        total = len(self._images) * len(self.poll.methods)
         waiting = (
             (q, i, total) for i, q in enumerate(self._questions(answers)) if q not in answers
         )
         return next(waiting, (None, total, total))
 
-    def answer(self, answer: str) -> None:
-        """One that does not fit the question is ignored."""
-        question, is_scoring = self.next_question()[0], self.scored_images is not None
-        if answer == UNDO:
-            if self._votes and (self._votes[-1].question.kind == "score") == is_scoring:
-                self._append({"answer": UNDO})
-                self._votes.pop()
+    def answer(self, answer: str) -> bool:
+        """Saves it, unless it does not fit the question."""
+        question = self.next_question()[0]
+        if answer == UNDO and self.can_undo:
+            self._append({"answer": UNDO, "score": self._is_scoring})
         elif question and answer in ANSWERS[question.kind]:
-            self._append({**question._asdict(), "answer": answer})
-            self._votes.append(Vote(question, answer))
+            self._append({**question._asdict(), "answer": answer, "id": secrets.token_hex(8)})
+        else:
+            return False
+        return True
 
     def _append(self, fields: dict[str, Any]) -> None:
         self.path.parent.mkdir(exist_ok=True)
@@ -108,3 +137,4 @@ class Ballot:
             file.write(f"\n{json.dumps(fields)}")
             file.flush()
             os.fsync(file.fileno())
+        self._apply(fields)

@@ -1,5 +1,3 @@
-"use strict";
-
 // For each kind of question: its text, its pictures' captions, and [key, answer, label] rows.
 const KINDS = {
   pair: ["Which is the better picture of the raw image?", ["Raw", "Left", "Right"],
@@ -10,33 +8,46 @@ const KINDS = {
     [..."12345"].map((digit) => [digit, digit, digit])],
   finished: ["All done, and saved. Press Ctrl-C in the terminal to write the dataset.", [], []],
 };
-const UNDO = ["Backspace", "undo", "Backspace: undo"];
+// The second half of a double click must not answer a question that nobody has seen yet.
+const SETTLE_MS = 400;
 const byId = (id) => document.getElementById(id);
 const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
-let keys = new Map();
+let turn, keys = new Map();
+
+function tell(problem, canRetry = false) {
+  byId("problem").hidden = !problem;
+  byId("problem").firstChild.textContent = problem;
+  byId("retry").hidden = !canRetry;
+}
 
 async function show(route, method) {
-  // No key counts until the next pictures are on the screen.
-  keys = new Map();
+  for (const button of keys.values()) button.disabled = true;
   delete document.body.dataset.turn;
-  byId("answers").replaceChildren();
+  let outcome = method === "POST" ? "Your last answer may not be saved; all earlier ones are." : "";
   try {
-    const response = await fetch(route, { method });
-    if (!response.ok) throw new Error(response.statusText);
-    await present(await response.json());
+    const state = await requestJson(route, method);
+    outcome = "";
+    tell(state.refused
+      ? "That answer was not saved, as another tab had moved on. This is the present question." : "");
+    await present(state);
   } catch (error) {
-    byId("question").textContent =
-      `That did not go through (${error.message}). Earlier votes are safe; run uw vote again.`;
+    tell(`${error.message} ${outcome}`, true);
   }
+}
+
+function send(answer) {
+  return (event) => event.detail < 2 && show(`answer/${turn}/${answer}`, "POST");
 }
 
 async function present(state) {
   const [text, captions, answers] = KINDS[state.kind];
   const figures = await Promise.all(captions.map(async (caption, slot) => {
-    const image = make("img", { src: `picture/${state.turn}/${slot}`, alt: caption });
-    await image.decode();
-    const figure = make("figure");
-    figure.append(image, make("figcaption", { textContent: caption }));
+    const image = await requestImage(`picture/${state.turn}/${slot}`);
+    const [figure, view] = [make("figure"), make("div", { className: "view" })];
+    Object.assign(image, { alt: caption, draggable: false });
+    view.style.setProperty("--ratio", image.naturalWidth / image.naturalHeight);
+    view.append(image, make("span", { textContent: caption }));
+    figure.append(view);
     return figure;
   }));
   byId("pictures").replaceChildren(...figures);
@@ -44,24 +55,40 @@ async function present(state) {
   byId("question").textContent = text;
   byId("count").textContent = `${state.done} of ${state.total}.`;
   Object.assign(document.querySelector("progress"), { max: state.total || 1, value: state.done });
-  for (const [key, answer, label] of [...answers, UNDO]) {
-    const send = () => show(`answer/${state.turn}/${answer}`, "POST");
-    keys.set(key.toLowerCase(), send);
-    byId("answers").append(make("button", { textContent: label, onclick: send }));
-  }
-  document.body.dataset.turn = state.turn;
+  keys = new Map(answers.map(([key, answer, label]) =>
+    [key.toLowerCase(), make("button", { textContent: label, onclick: send(answer), disabled: true })]));
+  byId("answers").replaceChildren(...keys.values());
+  if (state.can_undo) keys.set("backspace", byId("undo"));
+  await new Promise((resolve) => setTimeout(resolve, SETTLE_MS));
+  for (const button of keys.values()) button.disabled = false;
+  document.body.dataset.turn = turn = state.turn;
+}
+
+function toggleZoom() {
+  byId("zoom").setAttribute("aria-pressed", document.body.classList.toggle("zoomed"));
+}
+
+function moveZoom(event) {
+  const box = event.target.closest(".view")?.getBoundingClientRect();
+  if (!box) return false;
+  const percent = (at, start, size) => `${Math.min(Math.max(100 * (at - start) / size, 0), 100)}%`;
+  const focus = [percent(event.clientX, box.left, box.width), percent(event.clientY, box.top, box.height)];
+  byId("pictures").style.setProperty("--focus", focus.join(" "));
+  return true;
 }
 
 document.addEventListener("keydown", (event) => {
   if (event.repeat || event.ctrlKey || event.altKey || event.metaKey) return;
   const key = event.key.toLowerCase();
-  if (key === "z") document.body.classList.toggle("zoomed");
-  keys.get(key)?.();
+  if (key === "z") toggleZoom();
+  keys.get(key)?.click();
 });
-byId("pictures").addEventListener("pointermove", (event) => {
-  const box = event.target.closest("figure")?.getBoundingClientRect();
-  if (!box) return;
-  const [x, y] = [(event.clientX - box.left) / box.width, (event.clientY - box.top) / box.height];
-  byId("pictures").style.setProperty("--focus", `${100 * x}% ${100 * y}%`);
-});
+byId("pictures").addEventListener("pointermove", moveZoom);
+byId("pictures").addEventListener("click", (event) => moveZoom(event) && toggleZoom());
+byId("zoom").onclick = toggleZoom;
+byId("undo").onclick = send("undo");
+byId("retry").onclick = () => {
+  tell("");
+  show("state", "GET");
+};
 show("state", "GET");

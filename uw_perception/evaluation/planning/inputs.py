@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from uw_perception.datasets import yolo
 from uw_perception.datasets.labels import Labels
-from uw_perception.datasets.reading import read_dataset
+from uw_perception.datasets.reading import is_dataset, read_dataset
 from uw_perception.errors import InputError, UwError
 from uw_perception.frames.bags.bag import bag_files
 from uw_perception.frames.bags.message_types import DETECTIONS_TYPE
@@ -81,16 +81,23 @@ def _expand(given: str) -> dict[str, Sequence[Path]]:
     return dict.fromkeys(names, ()) | own or {given: ()}
 
 
+def _brings_labels(path: Path, request: Request) -> bool:
+    """Files of labels beside images do not count when only the pictures are compared."""
+    if yolo.find_description(path):
+        return True
+    return not request.reference and path.is_dir() and not bag_files(path) and is_dataset(path)
+
+
 def _open(name: str, images: Sequence[Path], request: Request) -> OpenInput:
     path = Path(name).expanduser().absolute()
     if images:
         return OpenInput(name, path, open_images(path, images), images)
-    if request.labels or not (description := yolo.find_description(path)):
+    if request.labels or not _brings_labels(path, request):
         source = open_source(name, request.topic if bag_files(path) else None)
         if source.topic and is_our_output(source.topic):
             log.warning("%s: 'raw' is %s, which the node had already enhanced.", name, source.topic)
         return OpenInput(name, path, source)
-    dataset = read_dataset(description, "val")
+    dataset = read_dataset(path, "val")
     images = [path for path, _ in dataset.images]
     folder = Path(os.path.commonpath([path.parent for path in images]))
     source = open_images(folder, images)

@@ -91,6 +91,10 @@ class Measurer:
         self._quality_at_s = -math.inf
         replay.variants = {n: VariantReplay() for n in [*pipelines, *[RECORDED] * bool(answers)]}
 
+    @property
+    def count_caveat(self) -> str | None:
+        return self._streams[RAW].count_caveat
+
     def measure(self, frame: Frame) -> None:
         """A frame that raises FrameError leaves no figure, so the variants stay paired."""
         replay, job = self._replay, self._job

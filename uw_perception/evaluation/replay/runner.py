@@ -57,6 +57,8 @@ def _replay(job: Job, settings: Settings, context: JobContext, replay: Replay) -
             except FrameError as error:
                 skipped.add(error)
                 replay.skipped += 1
+    if caveat := measurer.count_caveat:
+        replay.notes.append(caveat)
     if context.stop.is_set():
         return
     if not replay.frame_names:

@@ -153,7 +153,7 @@ def false_positives(detection: DetectionSummary) -> bytes:
     return _svg(figure)
 
 
-def _extremes(x: Floats, values: Floats) -> tuple[Floats, Floats]:
+def extremes(x: Floats, values: Floats) -> tuple[Floats, Floats]:
     """Few enough points to draw: the lowest and the highest of each stretch, so no peak is lost."""
     known = np.flatnonzero(~np.isnan(values))
     stretches = filter(len, np.array_split(known, TIMELINE_POINTS))
@@ -196,17 +196,18 @@ def timeline(results: Results, replay: Replay) -> bytes:
             for name, values in columns.items()
             if not np.isnan(values).all()
         ]
-    heights_in = [max(1.0, ROW_IN * len(lines)) for lines in rows.values()]
-    figure = Figure((2 * WIDTH_IN, 0.5 + sum(heights_in)))
-    all_axes = figure.subplots(len(rows), sharex=True, height_ratios=heights_in)
+    heights_in = (1 + ROW_IN * math.ceil(len(lines) / 2) for lines in rows.values())
+    figure = Figure((2 * WIDTH_IN, 0.4 + sum(heights_in)))
+    all_axes = figure.subplots(len(rows), sharex=True)
     for axes, (heading, lines) in zip(all_axes, rows.items(), strict=True):
         for _, values, look in lines:
-            points = _extremes(x, values)
+            points = extremes(x, values)
             marker = look["marker"] if len(points[0]) < 30 else ""
             axes.plot(*points, **look | {"marker": marker}, linewidth=1, markersize=3)
         axes.set_ylabel(heading)
         labels = [label for label, _, _ in lines]
-        axes.legend(axes.lines, labels, loc="upper left", bbox_to_anchor=(1, 1), borderpad=0)
+        # On the left, where a phone shows it before any scrolling.
+        axes.legend(axes.lines, labels, loc=(0, 1.02), ncols=2, borderpad=0)
     if classes:
         all_axes[0].set_ylim(0, 1.1 * max(all_axes[0].get_ylim()[1], 1))
         all_axes[0].locator_params("y", integer=True)

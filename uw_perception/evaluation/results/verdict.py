@@ -13,6 +13,7 @@ from uw_perception.evaluation.results.schema import Ranking, Results
 KEEPS_UP_PERCENT = 1.0
 # Lower than a detector scores on labels that are of its frames, if it knows the classes at all.
 SUSPECT_AP50 = 5.0
+FEW_OBJECTS = 20
 MAX_DETAILED = 4
 MEASURE_NAMES = {AP50.key: "AP50", PSNR.key: "PSNR in dB", UIQM.key: "UIQM"}
 CAUSES = {
@@ -65,15 +66,18 @@ def _advice(results: Results, ranking: Ranking) -> Iterator[str]:
     def scored(name: str) -> str:
         return f"{name} ({measure.text(variants[name])})"
 
-    if ranking.scenes < MIN_GROUPS:
-        kind = {AP50: "labelled ", PSNR: "referenced "}.get(measure, "")
-        unit = f"{SCENE_S:g} s stretches of video" if variants[RAW].stream else "images"
+    if measure is UIQM:
         yield (
-            f"Too few {kind}{unit} to tell which is best: there are {ranking.scenes}, and at "
-            f"least {MIN_GROUPS} are needed. So far, {scored(best)} has the highest {label}."
+            f"A choice needs labels or references. {scored(best)} has the highest UIQM, but UIQM "
+            "also rewards colours that are not true."
         )
     elif not choice:
-        yield f"{scored(best)} has the highest UIQM, which also rewards colours that are not true."
+        kind = "labels" if measure is AP50 else "references"
+        unit = f"{SCENE_S:g} s stretches of video" if variants[RAW].stream else "images"
+        yield (
+            f"Too few {unit} with {kind} to tell which is best: there are {ranking.scenes}, and at "
+            f"least {MIN_GROUPS} are needed. So far, {scored(best)} has the highest {label}."
+        )
     else:
         purpose = "detection" if measure is AP50 else "the picture"
         what = "raw frames (enhancer: none)" if choice == RAW else choice
@@ -108,8 +112,8 @@ def _changes(results: Results, ranking: Ranking) -> Iterator[str]:
     yield f"{label} against raw frames: {', '.join(changes[:MAX_DETAILED])}{more}."
     if ranking.scenes >= MIN_GROUPS:
         yield (
-            "In these brackets is the 95% confidence interval: the range in which the true change "
-            "probably lies. If it includes 0, that is a tie with raw frames."
+            "Each range in brackets is a 95% confidence interval: the true change probably lies in "
+            "it. One that includes 0 is a tie with raw frames."
         )
 
 
@@ -134,6 +138,10 @@ def _failures(results: Results) -> Iterator[str]:
     weakest = min(scored, key=lambda label: scored[label].voc_ap50)
     text = f"With {name}, AP50 is {detection.voc_ap50:.1f}"
     yield f"{text}; {weakest} is weakest, at {scored[weakest].voc_ap50:.1f}."
+    if rare := [
+        f"{c} ({each.objects})" for c, each in scored.items() if each.objects < FEW_OBJECTS
+    ]:
+        yield f"AP50 and the best threshold are uncertain with so few objects: {_listed(rare)}."
     if labels.advised_tiles:
         yield (
             f"{labels.small_objects_percent:.0f}% of the labelled objects are too small to find "

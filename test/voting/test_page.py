@@ -1,20 +1,16 @@
 import http.client
 import json
 import re
-from contextlib import contextmanager
+import signal
 from urllib.parse import urlsplit
 
-import cv2
-import numpy as np
 import pytest
-from support.commands import start_uw, uw
+from support.commands import uw
+from support.polls import LEVELS, METHODS, serving, write_poll
 
 from uw_perception.datasets.pairs import read_pairs
 from uw_perception.voting.ballot import Ballot
-from uw_perception.voting.poll import read_poll
 
-LEVELS = {"raw": 10, "dark": 60, "middle": 120, "bright": 200}
-METHODS = ("dark", "middle", "bright")
 BRIGHTNESS = """[...document.images].map(image => {
     const canvas = new OffscreenCanvas(1, 1).getContext("2d");
     canvas.drawImage(image, 0, 0);
@@ -24,30 +20,7 @@ BRIGHTNESS = """[...document.images].map(image => {
 
 @pytest.fixture
 def poll(tmp_path):
-    """Each method's pictures are one grey, so that a test can tell which it is shown."""
-    for name, level in LEVELS.items():
-        (tmp_path / name).mkdir()
-        for image in "ab":
-            cv2.imwrite(
-                str(tmp_path / name / f"{image}.png"), np.full((30, 40, 3), level, np.uint8)
-            )
-    methods = ",".join(str(tmp_path / name) for name in METHODS)
-    assert (
-        uw("vote", tmp_path / "raw", "--enhancer", methods, "--out", tmp_path / "p", "--tally") == 0
-    )
-    return read_poll(tmp_path / "p")
-
-
-@contextmanager
-def serving(poll, *options):
-    with start_uw("vote", "--out", poll.folder, *options) as process:
-        try:
-            yield (
-                next(m[0] for line in process.stdout if (m := re.search(r"http\S+", line))),
-                process,
-            )
-        finally:
-            process.kill()
+    return write_poll(tmp_path)
 
 
 def press(page, key):
@@ -129,44 +102,66 @@ def test_it_serves_only_its_pictures_and_takes_each_answer_once(poll, capsys):
     assert Ballot(poll, "voter").next_question()[1] == 1
 
 
-def vote(poll, voter, favourite, verdicts):
-    ballot, verdicts = Ballot(poll, voter), iter(verdicts)
-    while question := ballot.next_question()[0]:
-        is_left = question.methods[0] == poll.methods[favourite]
-        ballot.answer(next(verdicts) if question.kind == "verdict" else ("right", "left")[is_left])
+def test_an_older_tab_is_told_and_a_double_click_is_one_answer(browser, poll):
+    with serving(poll, "--voter", "Second Diver") as (url, _):
+        page, older = browser.new_page(), browser.new_page()
+        for each in (page, older):
+            each.goto(url)
+            each.wait_for_selector("body[data-turn]")
+        assert page.inner_text("#voter") == "second diver"
+        assert page.is_disabled("#undo")
+        page.click("#answers button")
+        page.wait_for_selector('body[data-turn="1"]')
+        # As a slow double click ends, when the next question is already there.
+        page.mouse.down(click_count=2)
+        page.mouse.up(click_count=2)
+        assert page.get_attribute("body", "data-turn") == "1"
+
+        press(older, "ArrowRight")
+        assert "not saved" in older.inner_text("#problem")
+        assert [vote.answer for vote in Ballot(poll, "second diver").votes] == ["left"]
 
 
-def test_voters_are_merged_by_majority(poll):
-    def tally():
-        assert uw("vote", "--out", poll.folder, "--tally") == 0
-        return json.loads((poll.folder / "tally.json").read_bytes())
-
-    vote(poll, "first", 0, ["yes", "yes"])
-    vote(poll, "second", 1, ["yes", "no"])
-    # Half dissatisfied is not more than half, and the tie goes to the choice that satisfied.
-    assert tally()["references"]["b"] == poll.methods[0]
-    vote(poll, "third", 1, ["no", "no"])
-    assert (tally()["references"], tally()["challenging"]) == ({"a": poll.methods[1]}, ["b"])
-    assert list(tally()["share_percent"].values()) == [0, 100, 0]
-    assert len(list(read_pairs(poll.folder, "train"))) == 1
-
-
-def test_a_poll_never_changes_under_its_votes(poll, tmp_path, capsys):
-    for arguments, cause in [
-        (("--enhancer", "clahe,dcp", "--out", poll.folder), "other images or methods"),
-        (("--out", tmp_path / "dark"), "not empty"),
-        (("--enhancer", "clahe", "--out", tmp_path / "new"), "at least two"),
-    ]:
-        assert uw("vote", tmp_path / "raw", "--tally", *arguments) == 1
-        assert cause in capsys.readouterr().err
+def test_zoom_needs_no_keyboard_and_stays_on_the_picture(browser, poll):
+    with serving(poll) as (url, _):
+        page = browser.new_page(viewport={"width": 360, "height": 740}, has_touch=True)
+        page.goto(url)
+        page.wait_for_selector("body[data-turn]")
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+        view = page.locator(".view").last
+        view.tap(position={"x": 2, "y": 2})
+        for corner in page.locator("figure").all():
+            corner.hover(position={"x": 1, "y": 1})
+            outer, inner = view.locator("img").bounding_box(), view.bounding_box()
+            assert outer["width"] == pytest.approx(3 * inner["width"], abs=1)
+            assert inner["width"] / inner["height"] == pytest.approx(4 / 3, abs=0.02)
+            assert outer["y"] <= inner["y"] <= outer["y"] + 2 * inner["height"] + 1
+        page.tap("#zoom")
+        assert view.locator("img").bounding_box() == view.bounding_box()
 
 
-def test_eval_compares_a_method_with_another_programs_folder(poll, tmp_path):
-    (tmp_path / "bright/b.png").unlink()
-    assert uw("eval", tmp_path / "raw", "--reference", tmp_path / "middle", "--out", tmp_path / "e",
-              "--enhancer", f"clahe,{tmp_path / 'bright'}") == 0  # fmt: skip
-    results = json.loads((tmp_path / "e/results.json").read_bytes())
-    outside = results["variants"][str(tmp_path / "bright")]
-    assert (outside["frames"], outside["quality"]["mse"], outside["latency_ms"]) == (1, 80**2, {})
-    assert "has no picture called b" in str(results["inputs"][0]["notes"])
-    assert "trained on the output of default" in str(results["verdict"])
+def test_a_hung_stopped_or_restarted_server_is_named(browser, poll):
+    def problem_after(action):
+        action()
+        return page.wait_for_selector("#problem:visible").inner_text()
+
+    page = browser.new_page()
+    with serving(poll) as (url, process):
+        page.goto(url)
+        page.wait_for_selector("body[data-turn]")
+        process.send_signal(signal.SIGSTOP)
+        hung = problem_after(lambda: page.keyboard.press("ArrowLeft"))
+        assert "does not answer" in hung and "may not be saved" in hung
+    assert "has stopped" in problem_after(lambda: page.click("#retry"))
+    with serving(poll, "--port", urlsplit(url).port):
+        assert "was restarted" in problem_after(lambda: page.click("#retry"))
+
+
+def test_in_firefox(firefox, poll):
+    with serving(poll) as (url, _):
+        firefox.navigate(url)
+        for turn in range(3):
+            firefox.find_element("css selector", f'[data-turn="{turn}"] #answers button').click()
+        firefox.find_element("css selector", '[data-turn="3"] .view').click()
+        firefox.find_element("css selector", ".zoomed")
+    assert [vote.answer for vote in Ballot(poll, "voter").votes] == ["left", "left", "yes"]
