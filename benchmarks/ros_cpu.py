@@ -2,6 +2,7 @@
 
 import argparse
 import itertools
+import os
 from pathlib import Path
 
 import psutil
@@ -9,7 +10,7 @@ from rclpy.serialization import deserialize_message
 from ros_rig import Rig, load_messages
 from sensor_msgs.msg import Image
 from vision_msgs.msg import Detection2DArray
-from yolo_peers import onnx_files
+from yolo_peers import onnx_file
 
 WARM_UP_S = 1.5
 
@@ -49,8 +50,11 @@ def main() -> None:
     parser.add_argument("--peers", type=Path, default=Path(".rig/peers"), help="where YOLO goes")
     parser.add_argument("launch_arguments", nargs="*", metavar="name:=value")
     a = parser.parse_args()
-    model = onnx_files(a.peers)["yolo26n"]
-    frames, rig, found = itertools.cycle(load_messages(a.source, a.size)), Rig(), []
+    model = onnx_file(a.peers, "yolo26n")
+    # The camera and the reader get the first core, and the node the others.
+    first, *others = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, {first})
+    frames, rig, found = itertools.cycle(load_messages(a.source, a.size)), Rig(others), []
     rig.node.create_subscription(Detection2DArray, "/uw/detections", found.append, 10, raw=True)
 
     def send() -> None:

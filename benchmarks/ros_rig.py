@@ -40,7 +40,8 @@ def load_messages(source: str, size_wh: Sequence[int]) -> list[Image]:
 
 
 class Rig:
-    def __init__(self) -> None:
+    def __init__(self, node_cores: Sequence[int] = ()) -> None:
+        self._pinned = ["taskset", "-c", ",".join(map(str, node_cores))] if node_cores else []
         if not os.environ.get("UW_ISOLATED"):
             sys.exit("Run this through scripts/with-ros, which keeps its traffic on this machine.")
         print(f"{os.environ['ROS_DISTRO']}, {os.environ['RMW_IMPLEMENTATION']}; {describe_cpu()}")
@@ -62,6 +63,7 @@ class Rig:
         command = ["ros2", "launch", "uw_perception", "pipeline.launch.py", *arguments]
         if script:
             command = [sys.executable, str(Path(__file__).with_name(script)), *arguments]
+        command = [*self._pinned, *command]
         with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=sys.stderr) as self._launch:
             try:
                 yield
