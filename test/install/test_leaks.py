@@ -20,6 +20,7 @@ from uw_perception.frames.images import read_image_bgr
 ONE_STEP = "--steps 1 --batch-size 2 --out out"
 COMMANDS = {
     "run": "dive --save video --annotate --save-labels yolo --out out",
+    "survey": "dive --out out",
     "eval": "pairs/train/raw --out out",
     "train detector": f"--data set --init default {ONE_STEP}",
     "train enhancer": f"--pairs pairs --init default {ONE_STEP}",

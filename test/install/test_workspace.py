@@ -62,12 +62,14 @@ def test_the_steps_end_well_and_leave_the_systems_pip_and_numpy(workspace):
     assert workspace.distro == "humble" or "ok      nodes" in workspace.log
 
 
-def test_a_bag_becomes_a_video_that_is_read_again(workspace, camera, tmp_path):
+def test_a_bag_becomes_a_video_that_is_read_again_and_a_survey(workspace, camera, tmp_path):
     bag = write_bag(tmp_path / "dive", [camera.view(i / 10).image_bgr for i in range(5)])
     workspace.run(f"venv/bin/uw run {bag} --save video --annotate --out {tmp_path}/a")
     workspace.run(f"venv/bin/uw run {tmp_path}/a/enhanced.mp4 --save bag --out {tmp_path}/b")
     for out in ("a", "b"):
         assert [bool(line["detections"]) for line in read_lines(tmp_path / out)] == [True] * 5
+    workspace.run(f"venv/bin/uw survey {bag} --out {tmp_path}/survey")
+    assert len((tmp_path / "survey/objects.csv").read_text().splitlines()) > 1
 
 
 def test_real_frames_are_enhanced_and_detected_as_on_current_libraries(workspace, data, tmp_path):
