@@ -54,7 +54,8 @@ def measure(name: str, onnx: bytes, profile: Profile, log: Log) -> int:
     moved_mb = [moved_bytes(kernel, profile[1][:2]) / 1e6 for kernel in kernels]
     print(
         f"{name}, up to {profile[-1][1]}×{profile[-1][0]}: reserves {reserved / 1e6:.1f} MB; moves "
-        f"{sum(moved_mb[:first]):.1f} MB before any convolution, and {sum(moved_mb[first:]):.1f} after"
+        f"{sum(moved_mb[:first]):.1f} MB to the first convolution, then "
+        f"{sum(moved_mb[first:]):.1f} MB"
     )
     return reserved
 

@@ -131,7 +131,7 @@ class TensorRtBackend:
         onnx: bytes,
         profile: Profile,
         wrap: Callable[[Engine], Function],
-        check: Callable[[Function, CpuBackend], None],
+        check: Callable[..., None],
         max_bytes: float = math.inf,
     ) -> Function:
         entry = CacheEntry(onnx, profile, self._version, self._gpu.description)
