@@ -22,12 +22,9 @@ DECODE += "for frame in v.decode(video=0): pass"
 
 def make_clip(footage: Path, clip: Path) -> None:
     """As a vehicle's camera encodes: High profile, no B-frames, a key frame each second."""
-    once = clip.with_suffix(".once.mp4")
     encoding = ["-vf", "scale=1920:1080,fps=30", "-c:v", "libx264", "-preset", "veryfast"]
     encoding += ["-bf", "0", "-g", "30", "-b:v", "10M", "-maxrate", "10M", "-bufsize", "10M"]
-    subprocess.run([*FFMPEG, "-i", footage, "-t", str(CLIP_S), *encoding, once], check=True)
-    repeat(once, clip, CLIP_S)
-    once.unlink()
+    subprocess.run([*FFMPEG, "-i", footage, "-t", str(CLIP_S), *encoding, clip], check=True)
 
 
 def repeat(clip: Path, longer: Path, seconds: float) -> None:
@@ -87,6 +84,7 @@ def main() -> None:
     add = parser.add_argument
     add("footage", type=Path, help="a video, which is scaled and repeated to make the clip")
     add("--peers", type=Path, default=Path(".rig/peers"), help="where YOLO and the clip go")
+    add("--seconds", type=float, default=CLIP_S, help="the clip's length")
     add("--rounds", type=int, default=3)
     add("--save", nargs="*", choices=("none", "video"), default=("none", "video"))
     add("--minutes", type=float, nargs="*", default=(), help="only the memory, at these lengths")
@@ -104,8 +102,9 @@ def main() -> None:
         if a.minutes:
             return
         openvino_folder(peers)
-        if not (clip := peers / f"{a.footage.stem}_1080p.mp4").exists():
-            make_clip(a.footage, clip)
+        if not (encoded := peers / f"{a.footage.stem}_1080p.mp4").exists():
+            make_clip(a.footage, encoded)
+        repeat(encoded, clip := Path(folder, "clip.mp4"), a.seconds)
         print(f"decoding alone: {timed([sys.executable, '-c', DECODE, clip])[0]:.1f} s")
         for save in a.save:
             compare(clip, out, peers, save, a.rounds)
