@@ -113,8 +113,8 @@ def run(arguments: argparse.Namespace) -> int:
     crashing = libraries.crashing_imports([*libraries.LIBRARIES, *GPU_LIBRARIES])
     passed = []
     for module in libraries.LIBRARIES:
-        check = partial(libraries.check_library, module, module in crashing)
-        passed.append(_report(module.partition(".")[0], check, "FAULT"))
+        imports = partial(libraries.check_library, module, module in crashing)
+        passed.append(_report(module.partition(".")[0], imports, "FAULT"))
     if all(passed):
         for kind in ("enhancer", "detector"):
             passed.append(_report(kind, partial(_model, kind), "FAULT"))

@@ -23,6 +23,7 @@ LIBRARIES = {
     "rosbags.highlevel": ["rosbags>=0.11"],
     "jinja2": ["jinja2>=3.0"],
     "lz4.frame": ["lz4>=4.0"],
+    "shapely": ["shapely>=2.0"],
     "tqdm": ["tqdm>=4.60"],
     "yaml": ["pyyaml>=5.4"],
     "zstandard": ["zstandard>=0.18"],

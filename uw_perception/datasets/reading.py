@@ -145,7 +145,7 @@ def _in_split(names: Collection[str], root: Path, split: str) -> list[str]:
     lists = [p for level in ("", "*/") for p in root.glob(f"{level}[iI]mage[sS]ets/[mM]ain/*.txt")]
     if not (lists or any(by_split)):
         lists = list(filter(yolo.is_image_list, root.glob("[!.]*.txt")))
-    listed = defaultdict(set)
+    listed: dict[str, set[str]] = defaultdict(set)
     for path in lists:
         lines = yolo.filled_lines(path)
         # VOC also has a list for each class, with 1, 0 or -1 after each name.
