@@ -5,6 +5,7 @@ from dataclasses import FrozenInstanceError
 
 import numpy as np
 import pytest
+from support.commands import ROOT
 
 from uw_perception.cli.main import build_parser
 from uw_perception.cli.options import chosen_options
@@ -105,6 +106,10 @@ def test_sections_are_found(read, text, tiles):
     assert read(text) == Options(tiles=tiles)
 
 
+def test_the_shipped_file_holds_the_defaults():
+    assert read_options(ROOT / "config/pipeline.yaml") == Options()
+
+
 def test_a_camera_or_a_node_is_chosen(read):
     text = section("/**", "cameras: [a=/a/raw, b=/b/raw]", "mask: all.png", "b: {mask: b.png}")
     assert read(text, camera="a").mask == "all.png"
@@ -117,6 +122,7 @@ def test_a_camera_or_a_node_is_chosen(read):
     [
         ("min_score: 0.5", "ros__parameters"),
         (section("/**", "min_scroe: 0.5"), "nearest is 'min_score'"),
+        (section("/**", "MIN_SCORE: 0.5"), "unknown name"),
         (section("/**", "min_score: 30"), "from 0 to 1"),
         (section("/**", "mask:"), "no value"),
         (section("/**", "a: &a [*a]"), "aliases"),

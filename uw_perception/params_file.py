@@ -1,6 +1,5 @@
 """The node's parameter file, read and written without ROS."""
 
-import difflib
 import logging
 import re
 from collections.abc import Iterator, Mapping
@@ -11,8 +10,8 @@ import yaml
 
 from uw_perception.common.files import write_atomically
 from uw_perception.errors import InputError
-from uw_perception.options import OPTIONS, ListOption, Option, Options, split_pairs
-from uw_perception.parameters import PARAMETERS
+from uw_perception.options import OPTIONS, Option, Options
+from uw_perception.parameters import camera_topics, refuse_unknown, with_cameras
 
 log = logging.getLogger(__name__)
 PARAMETERS_KEY = "ros__parameters"
@@ -128,17 +127,14 @@ def _vehicle(sections: Mapping[str, Parameters], node: str) -> Parameters:
             f"It has no section for {node}. Use /**, or name one with --node: "
             f"{', '.join(sections)}."
         )
-    for key in values.keys() - OPTIONS.keys():
-        last = key.rpartition(".")[2]
-        if last not in PARAMETERS and (near := difflib.get_close_matches(last, PARAMETERS, 1, 0.8)):
-            raise InputError(f"There is no parameter '{key}'; the nearest is '{near[0]}'.")
     return values
 
 
 def _camera_values(
     values: Parameters, table: Mapping[str, Option], camera: str, topic: str
 ) -> Parameters:
-    topics = split_pairs("cameras", ListOption((), "").checked("cameras", values.get("cameras")))
+    topics = camera_topics(values.get("cameras"))
+    refuse_unknown(values, with_cameras(topics), "It has")
     if camera and camera not in topics:
         raise InputError(f"It has no camera '{camera}'; it has: {', '.join(topics) or 'none'}.")
     by_topic = [name for name, own in topics.items() if _bare(own) == _bare(topic)]

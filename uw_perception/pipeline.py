@@ -153,8 +153,8 @@ class Pipeline:
         return Result(enhanced_bgr, detections, stage_ms)
 
     def warm_up(self) -> None:
-        """The first frame pays for compiling and allocating, which a real one should not."""
-        self.process(np.zeros((64, 64, 3), np.uint8), 0.0, stream=Stream())
+        """Pays for compiling and allocating, which no real frame or live change should."""
+        self.with_options(tiles=2).process(np.zeros((64, 64, 3), np.uint8), 0.0, stream=Stream())
 
     def _detect_shown(
         self, frame: EnhancedFrame, mask: Mask | None, stage_ms: dict[str, float]
@@ -169,15 +169,12 @@ class Pipeline:
     def _detect(
         self, frame: EnhancedFrame, max_count: int, stage_ms: dict[str, float]
     ) -> Detections:
-        find, iou, classes = (
-            self._models.find_candidates,
-            self._options.suppression_iou,
-            self.classes,
-        )
+        find, classes = self._models.find_candidates, self.classes
+        assert find
+        iou = self._options.suppression_iou
         min_scores = [self._min_scores[name] for name in classes]
 
         def look(view: EnhancedFrame, scores: list[float]) -> Detections:
-            assert find
             with _timed(stage_ms, "detect"):
                 candidates, letterbox = find(view, VOTING_SHARE * min(scores))
             with _timed(stage_ms, "select"):
