@@ -29,9 +29,23 @@ def _coco_box(image_id: int, category_id: int, box_xyxy: Floats) -> dict[str, An
     return {**ids, "bbox": [x, y, width, height], "area": width * height, "iscrowd": 0}
 
 
+def _precision_recall(judge: COCOeval, class_id: int, min_score: float) -> list[float]:
+    """In percent, at IoU 0.5 and this confidence threshold."""
+    any_size = judge.params.areaRng[0]
+    images = [
+        e for e in judge.evalImgs if e and (e["category_id"], e["aRng"]) == (class_id, any_size)
+    ]
+    hits = (
+        np.concatenate([e["dtMatches"][0][np.array(e["dtScores"]) >= min_score] for e in images])
+        > 0
+    )
+    counts = (len(hits), sum(len(e["gtIds"]) for e in images))
+    return [round(100 * float(hits.sum()) / max(count, 1), 1) for count in counts]
+
+
 def score_detection(pipeline: Pipeline, location: Path, enhancer: str) -> dict[str, Any]:
     dataset = read_dataset(location, "val")
-    truths, found = [], []
+    weak, truths, found = pipeline.with_options(min_score=MIN_SCORE), [], []
     for image_id, (path, item) in enumerate(dataset.images):
         image_bgr = read_image_bgr(path)
         boxes_xyxy = item.boxes_xyxy(image_bgr.shape[1::-1])
@@ -39,7 +53,7 @@ def score_detection(pipeline: Pipeline, location: Path, enhancer: str) -> dict[s
         truths += [
             _coco_box(image_id, c, box) for c, box in zip(class_ids, boxes_xyxy, strict=True)
         ]
-        for box, score, label in pipeline.process(image_bgr, want_image=False).detections.rows():
+        for box, score, label in weak.process(image_bgr, want_image=False).detections.rows():
             if label in dataset.classes:
                 row = _coco_box(image_id, dataset.classes.index(label), np.array(box))
                 found.append({**row, "score": score})
@@ -67,6 +81,11 @@ def score_detection(pipeline: Pipeline, location: Path, enhancer: str) -> dict[s
         "AP50_by_class": dict(
             zip(dataset.classes, np.round(100 * by_class, 1).tolist(), strict=True)
         ),
+        "precision_recall_by_class": {
+            name: _precision_recall(judge, class_id, pipeline.min_scores[name])
+            for class_id, name in enumerate(dataset.classes)
+            if name in pipeline.classes
+        },
     }
 
 
@@ -101,7 +120,6 @@ def main() -> None:
         "--write-cards", action="store_true", help="put the scores in the models' cards"
     )
     a = parser.parse_args()
-    a.min_score = MIN_SCORE
     options = chosen_options(a)
     with Pipeline.from_options(options) as pipeline:
         results = [

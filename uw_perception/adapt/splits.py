@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from uw_perception.datasets.reading import read_dataset
+from uw_perception.datasets.splits import ONLY_VAL
 from uw_perception.errors import InputError
 from uw_perception.runtime.models import Card
 from uw_perception.training.detector.scenes import Scene, load_scenes, require_known
@@ -58,7 +59,7 @@ def load_splits(locations: Sequence[Path], detector: Card) -> Splits:
 def _load_val(location: Path, train: Sequence[Scene], detector: Card) -> list[Scene]:
     """Less any image that `train` has too, as many datasets name one folder for both."""
     try:
-        dataset = read_dataset(location, "val")
+        dataset = read_dataset(location, ONLY_VAL)
     except InputError:
         return []
     images = dataset.images[:: 1 + (len(dataset.images) - 1) // MAX_VAL_IMAGES]

@@ -11,6 +11,7 @@ from uw_perception.datasets.labels import merge_classes
 from uw_perception.datasets.reading import Dataset, read_dataset
 from uw_perception.errors import InputError
 from uw_perception.pipeline import Pipeline
+from uw_perception.runtime.enhancers import Method
 from uw_perception.runtime.models import Card, Model, open_model
 from uw_perception.training import loop
 from uw_perception.training.detector.crops import to_batch, to_targets
@@ -87,7 +88,8 @@ def train_detector(recipe: DetectorRecipe, run: Run) -> None:
         # The other enhancers take longer over one frame than the detector over a batch.
         new_waters = not (enhancer.is_image_to_image or recipe.same_water)
         sampler = ViewSampler(scenes, recipe.crop_px, card.input_wh, enhancer, new_waters)
-        models = {"init": start, "enhancer": _enhancer_of(enhancer, recipe.enhancer)}
+        seen = enhancer.enhancer
+        models = {"init": start, "enhancer": seen.name if isinstance(seen, Method) else seen}
         trained, progress = run.train(net, take_step, Job(settings, models))
         calibration_bgr = sampler.whole_frames(min(CALIBRATION_FRAMES, sum(map(len, scenes))))
     card = replace(card, trained_on=recipe.enhancer if enhancer.enhancer else "none")
@@ -101,13 +103,6 @@ def _choose_classes(wanted: Sequence[str], datasets: Sequence[Dataset]) -> tuple
             f"--classes has {', '.join(strangers)}, but the data has only: {', '.join(labelled)}."
         )
     return merge_classes([wanted]) or labelled
-
-
-def _enhancer_of(pipeline: Pipeline, name: str | None) -> Model | str | None:
-    """A network goes by its weights, and a classical method by its name."""
-    if pipeline.enhancer is None or isinstance(pipeline.enhancer, Model):
-        return pipeline.enhancer
-    return name
 
 
 def _starting_point(start: Model | None, name: str, classes: Sequence[str]) -> tuple[Ssd, Card]:
