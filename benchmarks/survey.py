@@ -162,11 +162,11 @@ def tracks(a: argparse.Namespace) -> None:
 
 def write_bags(a: argparse.Namespace) -> None:
     """For `speed`: one bag of 720p JPEG frames, and one that is ten times as long."""
-    for tiles in (2, 16):
+    for tiles, dive_s in ((2, 6), (9, 60)):
         ground = simulated_ground(200, tiles)
         flight = Flight(ground, a.rate_hz, (1280, 720), 1.33, 0.5)
-        flight.times_s = np.arange({2: 1, 16: 10}[tiles] * 11 * a.rate_hz) / a.rate_hz
-        write_flight(a.bags / f"{len(flight.times_s) / a.rate_hz:03.0f}", flight)
+        flight.times_s = np.arange(dive_s * a.rate_hz) / a.rate_hz
+        write_flight(a.bags / f"{dive_s:03d}", flight)
 
 
 def speed(a: argparse.Namespace) -> None:
@@ -180,8 +180,9 @@ def speed(a: argparse.Namespace) -> None:
             _, status, usage = os.wait4(process.pid, 0)
             wall_s = time.perf_counter() - started_s
             assert status == 0
-            print(f"{int(bag.name)} s: {wall_s:.1f} s, {int(bag.name) / wall_s:.1f} times real time, "
-                  f"{usage.ru_maxrss / 1024:.0f} MB, {read_survey(Path(out))[0]['count']} objects")  # fmt: skip
+            dive_s, objects = int(bag.name), read_survey(Path(out))[0]["count"]
+            print(f"{dive_s} s: {wall_s:.1f} s, {dive_s / wall_s:.1f} times real time, "
+                  f"{usage.ru_maxrss / 1024:.0f} MB, {objects} objects")  # fmt: skip
 
 
 def main() -> None:

@@ -92,8 +92,9 @@ class TransformTree:
         return frames
 
     def moves(self, child: str) -> bool:
-        """Whether a frame's pose in its parent depends on time."""
-        return not self._edges[child].static
+        """Whether a frame's pose in its parent ever changes."""
+        edge = self._edges[child]
+        return not edge.static and bool(np.ptp(np.reshape(edge.values, (-1, 7)), axis=0).any())
 
     def at(self, parent: str, child: str, stamp_ns: int) -> Pose:
         ours, theirs = self.lineage(child), self.lineage(parent)

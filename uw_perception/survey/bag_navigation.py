@@ -47,10 +47,11 @@ def _choose(bag: Bag, kind: str, given: str, flag: str, likely: Sequence[str] | 
     if given:
         if named := [topic for topic in topics if topic.lstrip("/") == given.lstrip("/")]:
             return named[0]
-        raise InputError(
-            f"It has no {name} topic {given}; it has: {', '.join(topics) or 'none'}. "
-            f'Change {flag}, or set it to "".'
-        )
+        log.warning(
+            "The bag has no %s topic %s; it has: %s. Choose with %s.",
+            name, given, ", ".join(topics) or "none", flag,
+        )  # fmt: skip
+        return ""
     likely = topics if likely is None else likely
     if len(likely) > 1:
         raise InputError(
@@ -108,7 +109,7 @@ class BagNavigation(Navigation):
             odometry_topic = _choose(bag, ODOMETRY, choices.odometry_topic, "--odometry-topic")
             self._read_odometry(odometry_topic)
         fixed_frame = self._choose_fixed_frame(given.target_frame.lstrip("/"))
-        depth_topic, range_topic = self._choose_ranging(given.depth_topic, given.range_topic, first)
+        depth_topic, range_topic = self._choose_ranging(given.depth_topic, given.range_topic)
         lineage = self.tree.lineage(self.camera_frame)
         is_known = self.tree.lineage(given.level_frame)[-1] == lineage[-1] or not given.level_frame
         self._use(
@@ -199,14 +200,14 @@ class BagNavigation(Navigation):
                 self.camera_frame, self.tree.lineage(self.camera_frame)[-1],
             )  # fmt: skip
             return ""
-        if (given and set(fixed).isdisjoint(self.tree.lineage(given)[:2])) or (
-            given in set(self.tree.lineage(self.camera_frame)) - set(fixed)
-        ):
+        # A frame on the vehicle hangs from the camera's lineage below the fixed ones.
+        ours = self.tree.lineage(self.camera_frame)
+        if given and next((f for f in self.tree.lineage(given) if f in ours), "") not in fixed:
             log.warning("'%s' is no fixed frame of this bag, so '%s' is used.", given, fixed[-1])
             return fixed[-1]
         return given or fixed[-1]
 
-    def _choose_ranging(self, depth_topic: str, range_topic: str, first: Frame) -> tuple[str, str]:
+    def _choose_ranging(self, depth_topic: str, range_topic: str) -> tuple[str, str]:
         """One of the two topics. As in the node, a depth image comes first."""
         bag = self._bag
         if depth_topic or not range_topic:

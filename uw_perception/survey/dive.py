@@ -26,7 +26,7 @@ from uw_perception.survey.navigation_file import read_navigation
 from uw_perception.survey.objects import SurveyObject
 from uw_perception.survey.recording import DiveRecorder, SurveyFrame
 from uw_perception.survey.table_navigation import SimulatedNavigation, TableNavigation
-from uw_perception.tracking.clock import BREAK_S
+from uw_perception.tracking.clock import ASSUMED_PERIOD_S, BREAK_S
 from uw_perception.tracking.tracker import CONFIRMING_HITS
 
 log = logging.getLogger(__name__)
@@ -74,6 +74,25 @@ class Dive:
     footprints: list[Footprint] = field(default_factory=list)
     resting: list[SurveyObject] = field(default_factory=list)  # those that are merged by position
     others: list[SurveyObject] = field(default_factory=list)
+
+
+class _UnbrokenClock:
+    """The stamps themselves, until one jumps: the stream would not track that frame at once."""
+
+    def __init__(self) -> None:
+        self._last_s: float | None = None
+        self._offset_s = 0.0
+
+    def time_s(self, stamp_ns: int | None) -> float:
+        stamp_s = (stamp_ns or 0) / 1e9
+        if self._last_s is not None:
+            step_s = stamp_s + self._offset_s - self._last_s
+            if stamp_ns is None or not -1 < step_s < BREAK_S:
+                self._offset_s += UNKNOWN_STEP_S - step_s
+            elif step_s <= 0:
+                self._offset_s += ASSUMED_PERIOD_S - step_s
+        self._last_s = stamp_s + self._offset_s
+        return self._last_s
 
 
 def survey_dive(job: DiveJob, context: JobContext) -> Dive:
@@ -141,16 +160,13 @@ def _process(
     recorder: DiveRecorder,
     context: JobContext,
 ) -> None:
-    skipped, last_ns, clock_s, pictured_s = SkippedFrames(), None, 0.0, -math.inf
+    skipped, clock, pictured_s = SkippedFrames(), _UnbrokenClock(), -math.inf
     with closing(prefetched(source.frames())) as frames:
         for frame in context.counted(frames):
             try:
                 raw_bgr = frame.decode_bgr()
                 stamp_ns = navigation.advance(frame)
-                # The stream would put off a frame whose stamp jumps, and each one counts here.
-                step_s = math.inf if None in (stamp_ns, last_ns) else (stamp_ns - last_ns) / 1e9  # type: ignore[operator]
-                clock_s += max(step_s, 1e-3) if -1 < step_s < BREAK_S else UNKNOWN_STEP_S
-                last_ns = stamp_ns
+                clock_s = clock.time_s(stamp_ns)
                 wanted = clock_s - pictured_s > PICTURE_INTERVAL_S or recorder.needs_picture
                 result = pipeline.process(raw_bgr, clock_s, want_image=wanted)
             except FrameError as error:

@@ -16,7 +16,7 @@ DRIFT_M, DRIFT_Z_M, TIDE_M = 0.025, 0.1, 5.0
 # Squared Mahalanobis distances: 99% of true pairs lie within the first.
 GATE, OTHER_CLASS_GATE = 11.3, 4.0
 # A larger drift is believed if the objects that were seen just before and after show it too.
-MAX_DRIFT_M, NEIGHBOURS, AGREEMENT_M = 0.5, 6, 0.03
+MAX_DRIFT_M, NEIGHBOURS, MIN_AGREEMENT_M = 0.5, 6, 0.03
 MIN_SUPPORT, SUPPORT_IN_CHANCES = 2, 3.0
 # A cut box's centre may be off by this share of its size.
 CUT_CENTRE_SHARE = 0.3
@@ -35,9 +35,13 @@ def find_matches(objects: Sequence[SurveyObject], first_new: int = 0) -> list[Ma
 
     With `first_new`, those from there on are another dive's, and are matched only to the others.
     """
-    points_m = np.reshape([one.point_m for one in objects], (-1, 3))
+    if not objects:
+        return []
+    points_m = np.array([one.point_m for one in objects])
     labels, covariances_m2 = np.array([one.label for one in objects]), _covariances_m2(objects)
     drift_m2 = np.diag([DRIFT_M, DRIFT_M, TIDE_M if first_new else DRIFT_Z_M]) ** 2
+    typical_m = np.median(np.sqrt(covariances_m2[:, 0, 0] + covariances_m2[:, 1, 1]))
+    agreement_m = max(MIN_AGREEMENT_M, typical_m)
     cells: dict[tuple[int, ...], list[int]] = defaultdict(list)
     # Each distinct object so far, with the tracks that it has gathered.
     spans = {index: list(one.spans) for index, one in enumerate(objects)}
@@ -74,8 +78,8 @@ def find_matches(objects: Sequence[SurveyObject], first_new: int = 0) -> list[Ma
                     theirs = nearby(near)
                     theirs = theirs[(labels[theirs] == labels[near]) & (theirs != near)]
                     gaps_m = (points_m[theirs] - points_m[near])[:, None, :2] - offsets_m[:, :2]
-                    support += (np.linalg.norm(gaps_m, axis=2) < AGREEMENT_M).any(0)
-                    chance += len(theirs) * (AGREEMENT_M / MAX_DRIFT_M) ** 2
+                    support += (np.linalg.norm(gaps_m, axis=2) < agreement_m).any(0)
+                    chance += len(theirs) * (agreement_m / MAX_DRIFT_M) ** 2
             supported = support >= MIN_SUPPORT + SUPPORT_IN_CHANCES * chance
             supported &= np.abs(offsets_m[:, 2]) < 3 * np.sqrt(spreads_m2[:, 2, 2])
             allowed = supported | (distances < np.where(alike, GATE, OTHER_CLASS_GATE))

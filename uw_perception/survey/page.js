@@ -36,7 +36,7 @@ function showState(object) {
   object.circle?.classList.toggle("struck", object.struck);
   for (const card of document.querySelectorAll(`.card[data-id="${object.id}"]`)) {
     card.classList.toggle("struck", object.struck);
-    card.style.borderTopColor = colours.get(object.label);
+    card.querySelector(".swatch").style.background = colours.get(object.label);
     card.querySelector("select").value = object.label;
     card.querySelector("button").textContent = object.struck ? "Restore" : "Strike out";
   }
@@ -49,10 +49,11 @@ function addCard(object, parent) {
   const size = object.size_m === null ? "" : `, ${figure(Math.round(1000 * object.size_m) / 10)} cm`;
   const time = object.first_time_s;
   const when = time === null ? "" : time > 1e9 ? new Date(1000 * time).toISOString().slice(11, 19) : `${time.toFixed(1)} s`;
-  element("figcaption", card, {
-    innerText: `No. ${object.id}${size}\nScore ${object.score.toFixed(2)}, seen ${object.sightings}×\n${when}`,
-    title: object.dive,
+  const caption = element("figcaption", card, {
+    innerText: `No. ${object.id}${size}\nScore ${object.score.toFixed(2)}\n${when} (${object.sightings}×)`,
+    title: `First seen in ${object.dive}; sightings: ${object.sightings}`,
   });
+  caption.prepend(element("span", caption, { className: "swatch" }));
   const select = element("select", card, { ariaLabel: `Class of object ${object.id}` });
   for (const [name] of classes) select.add(new Option(name, name));
   select.onchange = () => correct([object], (one) => (one.label = select.value));

@@ -244,12 +244,6 @@ class DiveRecorder:
 
 
 def _square(image_bgr: Pixels, x: float, y: float, side: int) -> Pixels:
-    """Around a point, moved to lie in the frame. Where the frame is too small, it is padded."""
-    left, top = (
-        max(min(round(centre - side / 2), limit - side), 0)
-        for centre, limit in zip((x, y), image_bgr.shape[1::-1], strict=True)
-    )
-    part = image_bgr[top : top + side, left : left + side]
-    rows, columns = side - part.shape[0], side - part.shape[1]
-    margins = (rows // 2, rows - rows // 2, columns // 2, columns - columns // 2)
-    return cv2.copyMakeBorder(part, *margins, cv2.BORDER_CONSTANT) if rows or columns else part
+    """Around a point, so that it is plain which object is meant. Beyond the frame it is black."""
+    shift = np.array([[1.0, 0, round(side / 2 - x)], [0, 1, round(side / 2 - y)]])
+    return cv2.warpAffine(image_bgr, shift, (side, side), flags=cv2.INTER_NEAREST)
