@@ -172,7 +172,16 @@ def write_bags(a: argparse.Namespace) -> None:
 def speed(a: argparse.Namespace) -> None:
     for bag in sorted(a.bags.iterdir()):
         with tempfile.TemporaryDirectory() as out:
-            command = [sys.executable, "-m", "uw_perception", "survey", bag, "--out", out]
+            command = [
+                sys.executable,
+                "-m",
+                "uw_perception",
+                "survey",
+                bag,
+                "--out",
+                out,
+                *a.flags.split(),
+            ]
             started_s, process = (
                 time.perf_counter(),
                 subprocess.Popen(command, stdout=subprocess.DEVNULL),
@@ -194,6 +203,7 @@ def main() -> None:
     parser.add_argument("--strips", type=int, default=3)
     parser.add_argument("--bags", type=Path, help="a folder for write_bags and speed")
     parser.add_argument("--rate-hz", type=int, default=30)
+    parser.add_argument("--flags", default="", help="for uw survey, in speed")
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
     for name in arguments.parts:

@@ -48,7 +48,8 @@ def test_each_sightings_position_is_the_nodes(tmp_path, peer):
     flight = Flight(simulated_ground(3), 2, altitude_m=1.2, speed_m_per_s=0.4, wobble=1.0)
     (tmp_path / "p.yaml").write_text(PARAMETERS)
     bag = write_flight(tmp_path / "dive", flight)
-    assert uw("survey", bag, "--params-file", tmp_path / "p.yaml", "--out", tmp_path / "out") == 0
+    flags = ("--params-file", tmp_path / "p.yaml", "--detect-rate-hz", 1)
+    assert uw("survey", bag, *flags, "--out", tmp_path / "out") == 0
     sightings = read_survey(tmp_path / "out", "sightings.csv")[1]
     entries = sorted(
         dive_messages(flight, TOPICS), key=lambda entry: entry[0] + 0.1 * (entry[1] == IMAGE_TOPIC)
@@ -78,7 +79,7 @@ def test_each_sightings_position_is_the_nodes(tmp_path, peer):
                 stamp = message.header.stamp
                 peer.until(lambda s=stamp: placed[-1].header.stamp == s, "positions")
                 centres = (one.bbox.center.position for one in placed[-1].detections)
-                points_m += [(centre.x, centre.y, centre.z) for centre in centres]
+                points_m.append([(centre.x, centre.y, centre.z) for centre in centres])
     surveyed_m = np.array([[float(row[f"{axis}_m"]) for axis in "xyz"] for row in sightings])
-    assert len(points_m) > 20
-    assert surveyed_m == pytest.approx(np.array(points_m), abs=1e-3)
+    assert len(surveyed_m) > 8
+    assert surveyed_m == pytest.approx(np.concatenate(points_m[::2]), abs=1e-4)

@@ -307,8 +307,11 @@ def answering(boxes, classes=tuple(SPECIES)):
             super().__init__(self)
             self.classes, self.stream = list(classes), Stream()
 
-        def process(self, image_bgr, stamp_s, want_image):
-            return Result(image_bgr, self.stream.track(next(answers), image_bgr, stamp_s), {})
+        def process(self, image_bgr, stamp_s, want_image, want_detections):
+            found = next(answers)
+            if want_detections:
+                found = self.stream.track(found, image_bgr, stamp_s)
+            return Result(image_bgr, found, {})
 
     return mock.patch("uw_perception.survey.dive.Pipeline.from_options", KnownBoxes)
 

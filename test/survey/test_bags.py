@@ -189,6 +189,14 @@ def test_a_bad_dive_does_not_lose_the_others(survey, flight, bag, tmp_path):
     assert (summary["complete"], bool(summary["dives"][0]["error"])) == (False, True)
 
 
+@pytest.mark.parametrize(("flags", "step"), [((), 3), (("--detect-rate-hz", 0), 1)])
+def test_fast_footage_is_surveyed_at_ten_hertz(survey, flight, tmp_path, flags, step):
+    fast = replace(flight, rate_hz=30)
+    fast.times_s = fast.times_s[:30]
+    summary, rows = survey([fast], write_flight(tmp_path / "dive", fast), *flags)
+    assert summary["dives"][0]["frames"] == max(int(row["sightings"]) for row in rows) == 30 / step
+
+
 def test_an_empty_seabed_has_an_area_and_no_objects(flight, bag, tmp_path):
     with answering([Detections()] * 99):
         assert uw("survey", bag, "--out", tmp_path) == 0

@@ -49,7 +49,7 @@ def test_stills_with_a_ragged_ships_log_in_degrees(survey, flight, tmp_path):
     assert "such as =p4" in summary["notes"][1]
     assert len(rows) == len(flight.animals_seen())
     true_deg = np.array([to_degrees(centre_m) for centre_m in flight.ground.centres_m])
-    for row in rows:
+    for row in filter(lambda row: row["map"], rows):
         place_deg = (float(row["latitude"]), float(row["longitude"]))
         assert np.abs(true_deg - place_deg).sum(1).min() < 1e-6
     assert '"\'=p0"' in (tmp_path / "out" / "sightings.csv").read_text()

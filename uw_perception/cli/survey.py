@@ -32,6 +32,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--video-start", metavar="TIME", help="the first frame's time in the navigation file")
     add("--odometry-topic", default="", help="if the bag has several, or in place of tf's")
     add("--fix-topic", default="", help="the NavSatFix topic, if the bag has several")
+    add("--detect-rate-hz", type=within(float, 0.0, 1000.0), default=10.0, metavar="HZ",
+        help="about how often to detect in faster footage; 0 is every frame (10)")  # fmt: skip
     add("--separate", action="store_true", help="the dives share no frame; do not merge them")
     add_option_flags(
         parser,
@@ -104,6 +106,7 @@ def run(arguments: argparse.Namespace) -> int:
             options,
             choices,
             swimming,
+            a.detect_rate_hz,
             (a.out / WORK_NAME).resolve(),
         )
         for index, (name, location) in enumerate(zip(names, a.inputs, strict=True))

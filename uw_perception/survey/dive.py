@@ -30,8 +30,8 @@ from uw_perception.tracking.clock import ASSUMED_PERIOD_S, BREAK_S
 from uw_perception.tracking.tracker import CONFIRMING_HITS
 
 log = logging.getLogger(__name__)
-# Thumbnails and footprints need no more enhanced frames than this.
-PICTURE_INTERVAL_S = 0.09
+# A frame is due after this share of the interval, so that jitter does not halve the rate.
+EARLIEST_SHARE = 0.75
 # What the tracker is told where the time between two frames is not known, or is very long.
 UNKNOWN_STEP_S = 5.0
 
@@ -48,6 +48,7 @@ class DiveJob:
     options: Options
     choices: NavigationChoices
     swimming: frozenset[str]
+    rate_hz: float  # of detection; 0 is every frame
     work_folder: Path
 
     @property
@@ -118,7 +119,7 @@ def survey_dive(job: DiveJob, context: JobContext) -> Dive:
             recorder = DiveRecorder(
                 job.index, navigation, dive.clear, job.swimming, pictures, sightings
             )
-            _process(source, pipeline, navigation, recorder, context)
+            _process(source, pipeline, navigation, recorder, job.rate_hz, context)
             recorder.finish()
         dive.is_complete = not context.stop.is_set()
         if dive.is_complete and not recorder.frames:
@@ -158,25 +159,27 @@ def _process(
     pipeline: Pipeline,
     navigation: Navigation,
     recorder: DiveRecorder,
+    rate_hz: float,
     context: JobContext,
 ) -> None:
-    skipped, clock, pictured_s = SkippedFrames(), _UnbrokenClock(), -math.inf
+    skipped, clock, surveyed_s = SkippedFrames(), _UnbrokenClock(), -math.inf
     with closing(prefetched(source.frames())) as frames:
         for frame in context.counted(frames):
             try:
                 raw_bgr = frame.decode_bgr()
                 stamp_ns = navigation.advance(frame)
                 clock_s = clock.time_s(stamp_ns)
-                wanted = clock_s - pictured_s > PICTURE_INTERVAL_S or recorder.needs_picture
-                result = pipeline.process(raw_bgr, clock_s, want_image=wanted)
+                due = (clock_s - surveyed_s) * rate_hz >= EARLIEST_SHARE or not rate_hz
+                # The others still pass through the smoothing, so that the boxes are the node's.
+                result = pipeline.process(raw_bgr, clock_s, want_image=due, want_detections=due)
             except FrameError as error:
                 skipped.add(error)
                 continue
-            pictured_s = clock_s if wanted else pictured_s
-            time_s = stamp_ns / 1e9 if stamp_ns is not None and navigation.has_times else None
-            enhanced_bgr = result.enhanced_bgr if wanted else None
-            found = (result.detections, pipeline.stream.tracks)
-            recorder.add(SurveyFrame(frame.name, stamp_ns, time_s, raw_bgr, enhanced_bgr, *found))
+            if due:
+                surveyed_s, is_timed = clock_s, stamp_ns is not None and navigation.has_times
+                time_s = (stamp_ns or 0) / 1e9 if is_timed else None
+                found = (result.enhanced_bgr, result.detections, pipeline.stream.tracks)
+                recorder.add(SurveyFrame(frame.name, stamp_ns, time_s, *found))
 
 
 def _conclude(dive: Dive, navigation: Navigation, recorder: DiveRecorder) -> None:

@@ -41,8 +41,7 @@ class SurveyFrame(NamedTuple):
     name: str
     stamp_ns: int | None  # in the navigation's clock
     time_s: float | None
-    raw_bgr: Pixels
-    enhanced_bgr: Pixels | None  # only of some frames
+    enhanced_bgr: Pixels
     detections: Detections
     tracks: list[Track]
 
@@ -92,7 +91,7 @@ class DiveRecorder:
         self._in_mosaic: Footprint | None = None
 
     def add(self, frame: SurveyFrame) -> None:
-        frame_wh, found = frame.raw_bgr.shape[1::-1], frame.detections
+        frame_wh, found = frame.enhanced_bgr.shape[1::-1], frame.detections
         whole = is_whole(found.boxes_xyxy, frame_wh).tolist()
         measurements: dict[int, Measurement] = {}
         if located := self._locate(frame, frame_wh):
@@ -147,7 +146,7 @@ class DiveRecorder:
 
     def _cover(self, frame: SurveyFrame, seen: Observation, located: Located) -> None:
         locator = self._navigation.locator
-        if frame.enhanced_bgr is not None and (seabed := locator.seabed(seen)):
+        if seabed := locator.seabed(seen):
             lens = locator.lens(seen.info, seen.frame_wh)
             self._latest = new = Footprint.of(
                 self._outline, lens, seen.frame_wh, located.camera, seabed
@@ -191,22 +190,12 @@ class DiveRecorder:
         self, one: SurveyObject, frame: SurveyFrame, box_xyxy: list[float], clarity: float
     ) -> None:
         x, y, width, height = centre_and_size(box_xyxy)
-        image_bgr = frame.raw_bgr if frame.enhanced_bgr is None else frame.enhanced_bgr
-        merit = 0.0 if frame.enhanced_bgr is None else clarity * math.sqrt(width * height)
-        if merit > BETTER_VIEW * one.thumbnail_merit:
+        if (merit := clarity * math.sqrt(width * height)) > BETTER_VIEW * one.thumbnail_merit:
             side = max(round(THUMBNAIL_MARGIN * max(width, height)), 8)
-            view_bgr = _square(image_bgr, x, y, side)
+            view_bgr = _square(frame.enhanced_bgr, x, y, side)
             method = cv2.INTER_AREA if side > 2 * THUMBNAIL_PX else cv2.INTER_LINEAR
             one.thumbnail = cv2.resize(view_bgr, (THUMBNAIL_PX,) * 2, interpolation=method)
             one.thumbnail_merit = merit
-
-    @property
-    def needs_picture(self) -> bool:
-        """Whether an object in view has been seen only in frames that were not enhanced."""
-        return any(
-            known.found.thumbnail_merit <= 0 and track.hits > 1 and not track.misses
-            for track, known in self._open.items()
-        )
 
     def _close(self, track: Track) -> None:
         known = self._open.pop(track)
