@@ -38,6 +38,8 @@ from uw_perception.stream import Stream
 from uw_perception.tracking.ids import lasting_ids
 
 INSPECTION_HZ = 2.0
+# Less than this is the time in which a reader is discovered.
+NOTED_UNCOUNTED_S = 1.0
 FIGURES = re.compile(r"-?\b(\d[\d.e+-]*|nan|inf)\b")
 
 
@@ -91,9 +93,7 @@ class CameraChannel:
 
     def poll(self, active: bool, detects: bool, watched: bool) -> None:
         """A camera is read for its outputs and, if /diagnostics is `watched`, for that."""
-        # Empty arrays from a node with no detector would read as "nothing there".
-        silenced = set() if detects else publishers.DETECTION_TOPICS.keys()
-        self.read = self._publishers.read_topics() - silenced if active else set()
+        self.read = self._publishers.read_topics() if active else set()
         asked = self.read - publishers.ENHANCER_TOPICS.keys() or self._values["always_count"]
         self.is_counting = active and detects and bool(asked or watched)
         if detects and not self.is_counting and self.reader.is_published():
@@ -105,6 +105,8 @@ class CameraChannel:
             self._input.note_gap()
         self._info_reader.poll(not self.read.isdisjoint(publishers.CALIBRATED))
         self._positions.poll(self.wants_positions)
+        if "detections" not in self.read:
+            self._bearing_fault = None
 
     def reset(self) -> None:
         self.stream.reset()
@@ -130,6 +132,9 @@ class CameraChannel:
     def process(self, pipeline: Pipeline, frame: Frame, arrived_s: float) -> None:
         started_s, stamp_ns = time.monotonic(), frame.stamp_ns or 0
         read = self._publishers.due(self.read, arrived_s)
+        if not pipeline.detector:
+            # Empty arrays from a node with no detector would read as "nothing there".
+            read = read - publishers.DETECTION_TOPICS.keys()
         self._has_stamps |= bool(stamp_ns)
         try:
             image_bgr = frame.decode_bgr()
@@ -162,13 +167,14 @@ class CameraChannel:
             self.stats.add_bad(error)
 
     def _publish_detections(self, seen: Observation) -> None:
-        rays = sized = self._bearing_fault = None
+        rays = sized = None
         has_sizes = bool(self._values["object_sizes"])
         try:
             if seen.info is not None or has_sizes:
                 lens = self._by_sight.lens(seen.info, seen.frame_wh)
                 rays = bearings(seen.detections.boxes_xyxy, lens)
                 sized = self._by_sight.locate(seen).positions if has_sizes else None
+            self._bearing_fault = None
         except PositionError as error:
             self._bearing_fault = f"No bearings. {error}"
         self._publishers.publish("detections", to_detection_array(seen, rays, sized))
@@ -201,8 +207,19 @@ class CameraChannel:
     def warnings(self) -> dict[str, str]:
         """The text of each, by a kind that changes with its cause but not with its figures."""
         found = self.stats.warnings() if self.is_needed else {}
-        fault = self._positions.fault or ("detections" in self.read and self._bearing_fault)
+        fault = self._positions.fault or (self._values["object_sizes"] and self._bearing_fault)
         return found | ({FIGURES.sub("", fault): fault} if fault else {})
+
+    def notes(self) -> list[str]:
+        """What a reader should know, though the camera is healthy."""
+        # Many drivers publish an empty CameraInfo, and not everyone wants bearings.
+        notes = [None if self._values["object_sizes"] else self._bearing_fault]
+        if self.uncounted_s >= NOTED_UNCOUNTED_S:
+            notes.append(
+                f"The counts are partial: the camera ran for {self.uncounted_s:.0f} s while "
+                "nothing was counted. Set always_count to count with no reader."
+            )
+        return [note for note in (*notes, self.stream.count_caveat) if note]
 
 
 def _ids_path(node: Node, camera: str) -> Path:

@@ -11,9 +11,6 @@ from uw_perception.pipeline import Pipeline
 from uw_perception.ros.camera_channel import CameraChannel
 from uw_perception.ros.camera_stats import BAD_FRAMES
 
-# Less than this is the time in which a reader is discovered.
-NOTED_UNCOUNTED_S = 1.0
-
 
 class Diagnostics:
     """Publishes the cameras' statuses, and remembers which faults it has logged."""
@@ -51,21 +48,14 @@ class Diagnostics:
             **{f"count_{name}": count for name, count in camera.stream.counts.items()},
         }
         state = "Running." if camera.read or camera.is_counting else "Idle: no output is read."
-        notes = [*faults.values()] or [state if active else "Not active."]
+        sentences = [*faults.values()] or [state if active else "Not active."]
         if pipeline and pipeline.detector:
             figures["uncounted_s"] = f"{camera.uncounted_s:.1f}"
-        if caveat := camera.stream.count_caveat:
-            notes.append(caveat)
-        if camera.uncounted_s >= NOTED_UNCOUNTED_S:
-            notes.append(
-                f"The counts are partial: the camera ran for {camera.uncounted_s:.0f} s while "
-                "nothing was counted. Set always_count to count with no reader."
-            )
         level = DiagnosticStatus.WARN if faults or not active else DiagnosticStatus.OK
         return DiagnosticStatus(
             level=DiagnosticStatus.ERROR if silence else level,
             name=f"{self._node.get_fully_qualified_name()}: {camera.name or 'camera'}",
             hardware_id=camera.reader.topic,
-            message=" ".join(notes),
+            message=" ".join([*sentences, *camera.notes()]),
             values=[KeyValue(key=key, value=str(value)) for key, value in figures.items()],
         )
