@@ -44,7 +44,7 @@ def test_the_choice_its_tie_and_those_ruled_out_are_named(tmp_path):
 def test_six_pairs_are_too_few_to_tell(tmp_path):
     results = evaluate(tmp_path, {"better": [10]}, 6)
     assert "Too few" in results["verdict"][0]
-    assert "there are 6, and at least 8 are needed" in results["verdict"][0]
+    assert "only 6, and at least 8 are needed" in results["verdict"][0]
     assert results["ranking"]["choice"] is None
 
 

@@ -58,7 +58,7 @@ def test_the_best_thresholds_give_the_reported_precision_and_recall(tmp_path):
 
 @pytest.mark.parametrize(
     ("frame_wh", "side_px", "tiles"),
-    [((640, 360), 5, 1), ((3840, 2160), 100, 1), ((3840, 2160), 40, 2), ((2160, 3840), 40, 2),
+    [((640, 360), 5, 1), ((3840, 2160), 100, 1), ((3840, 2160), 40, 3), ((2160, 3840), 40, 3),
      ((3840, 2160), 4, 6)],
 )  # fmt: skip
 def test_the_tiles_that_an_object_needs(frame_wh, side_px, tiles):

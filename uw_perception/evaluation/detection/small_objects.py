@@ -9,8 +9,8 @@ from uw_perception.detect.detections import areas
 from uw_perception.evaluation.detection.matching import GroundTruth
 from uw_perception.options import OPTIONS
 
-# The side, in the detector's input, under which few objects are found.
-MIN_SIDE_PX = 12
+# The side, in the detector's input, under which many objects are missed.
+MIN_SIDE_PX = 16
 
 
 def tiles_needed(truth: GroundTruth, frame_wh: Sequence[int], input_wh: Sequence[int]) -> Ints:

@@ -75,7 +75,7 @@ def _advice(results: Results, ranking: Ranking) -> Iterator[str]:
         kind = "labels" if measure is AP50 else "references"
         unit = f"{SCENE_S:g} s stretches of video" if variants[RAW].stream else "images"
         yield (
-            f"Too few {unit} with {kind} to tell which is best: there are {ranking.scenes}, and at "
+            f"Too few {unit} with {kind} to tell which is best: only {ranking.scenes}, and at "
             f"least {MIN_GROUPS} are needed. So far, {scored(best)} has the highest {label}."
         )
     else:
@@ -107,7 +107,7 @@ def _changes(results: Results, ranking: Ranking) -> Iterator[str]:
         for name in ranking.order
         if (versus := results.variants[name].versus_raw)
     ]
-    more = "; the report has the rest" if len(changes) > MAX_DETAILED else ""
+    more = "; the report's table has the rest" if len(changes) > MAX_DETAILED else ""
     label = MEASURE_NAMES[ranking.measure]
     yield f"{label} against raw frames: {', '.join(changes[:MAX_DETAILED])}{more}."
     if ranking.scenes >= MIN_GROUPS:
