@@ -24,7 +24,8 @@ from uw_perception.errors import InputError
 POLL_INTERVAL_S = 0.1
 REPORT_INTERVAL_S = 0.25
 CONNECT_TIMEOUT_S = 15
-Item, Output = TypeVar("Item"), TypeVar("Output")
+Item = TypeVar("Item")
+Output = TypeVar("Output")
 
 
 @dataclass(frozen=True)

@@ -77,8 +77,10 @@ def _expand(given: str) -> dict[str, Sequence[Path]]:
         dives += [folder] if is_one else files
     names = (given if dive == path else str(dive) for dive in sorted(dives, key=natural_order))
     images = [image.absolute() for image in footage.images]
-    own = {given: images} if dives and images and path not in dives else {}
-    return dict.fromkeys(names, ()) | own or {given: ()}
+    found: dict[str, Sequence[Path]] = dict.fromkeys(names, ())
+    if dives and images and path not in dives:
+        found[given] = images
+    return found or {given: ()}
 
 
 def _brings_labels(path: Path, request: Request) -> bool:

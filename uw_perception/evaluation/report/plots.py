@@ -65,10 +65,10 @@ def _look(index: int) -> dict[str, Any]:
     }
 
 
-def _variant_look(results: Results, name: str) -> dict[str, Any]:
+def _variant_look(results: Results, name: str, **changes: object) -> dict[str, Any]:
     if name == RAW:
-        return {"color": "#555555", "linestyle": "-", "marker": "x"}
-    return _look([each for each in ranked(results) if each != RAW].index(name))
+        return {"color": "#555555", "linestyle": "-", "marker": "x", **changes}
+    return _look([each for each in ranked(results) if each != RAW].index(name)) | changes
 
 
 def _short(name: str) -> str:
@@ -112,7 +112,7 @@ def against(results: Results, x: Measure, y: Measure) -> bytes:
     labels = []
     for name, variant in ranked(results).items():
         if not np.isnan(point := (x.read(variant), y.read(variant))).any():
-            axes.plot(*point, **_variant_look(results, name) | {"linestyle": ""})
+            axes.plot(*point, **_variant_look(results, name, linestyle=""))
             labels.append(_short(name))
     axes.margins(0.1)
     if x is LATENCY:
@@ -122,7 +122,7 @@ def against(results: Results, x: Measure, y: Measure) -> bytes:
 
 @matplotlib.rc_context(STYLE)
 def precision_recall(results: Results, class_name: str) -> bytes:
-    limits = {"xlim": (0, 1), "ylim": (0, 1.02)}
+    limits: dict[str, Any] = {"xlim": (0, 1), "ylim": (0, 1.02)}
     figure, axes = _axes(title=_short(class_name), xlabel="Recall", ylabel="Precision", **limits)
     by_name = {
         n: v.detection.classes[class_name] for n, v in ranked(results).items() if v.detection
@@ -131,7 +131,7 @@ def precision_recall(results: Results, class_name: str) -> bytes:
     for name, scores in sorted(by_name.items(), key=lambda item: -item[1].voc_ap50):
         if scores.precision_by_recall:
             marks = {"markevery": (7 * len(labels) % 25, 25), "markersize": 4, "linewidth": 1.2}
-            axes.plot(RECALLS, scores.precision_by_recall, **_variant_look(results, name), **marks)
+            axes.plot(RECALLS, scores.precision_by_recall, **_variant_look(results, name, **marks))
             labels.append(f"{_short(name)}: {scores.voc_ap50:.1f}")
     return _legend_below(figure, axes, labels)
 
