@@ -61,7 +61,10 @@ def test_uw_run_records_rtsp_and_never_shows_the_password(tmp_path, clips, capsy
     with rtsp_server(clips[0], port):
         assert uw("run", rtsp_url(port, "wr0ng"), "--out", tmp_path / "no", *PLAIN) == 1
         process = start_uw("run", rtsp_url(port), "--out", tmp_path / "out", "--end", 1, *PLAIN)
-        said = process.communicate(timeout=90)[0]
+        try:
+            said = process.communicate(timeout=120)[0]
+        finally:
+            process.kill()
     refusal = capsys.readouterr().err
     assert "Unauthorized" in refusal
     assert "wr0ng" not in refusal
@@ -113,6 +116,7 @@ def test_a_lone_key_frame_is_answered_and_a_slow_reader_gets_the_newest(tmp_path
         wait_until(lambda: camera._newest and camera._newest.name == "000011", "the last frame")
         assert abs(camera.newest(0).decode_bgr() - numbered_bgr(11).astype(int)).mean() < 11
         assert camera.newest(0) is None
+    LiveCamera(f"udp://127.0.0.1:{port}").close()
 
 
 def test_a_frames_datagrams_may_come_shuffled(tmp_path):

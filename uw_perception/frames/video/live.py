@@ -1,9 +1,11 @@
 """A camera on the network or on V4L2, of which only the newest frame is kept."""
 
 import logging
+import socket
 import threading
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -20,7 +22,7 @@ from uw_perception.frames.video.decoder import VideoDecoder
 from uw_perception.frames.video.files import LENIENT_TAGS, to_ns
 
 log = logging.getLogger(__name__)
-RETRY_S = 0.1
+RETRY_S, CLOSING_S = 0.1, 0.5
 # A sender that is silent for this long is taken to be gone.
 SILENCE_S = 3.0
 # Stamps follow the sender's steps while those stay this close to the times of arrival.
@@ -28,9 +30,12 @@ MAX_LAG_NS = 300_000_000
 MAX_DATAGRAM_BYTES = 65_535
 # Left to itself, FFmpeg studies a stream for seconds before it gives the first packet.
 QUICK_START = {"probesize": "32", "analyzeduration": "1", "fpsprobesize": "0"}
-RTSP = {"rtsp_flags": "prefer_tcp", "allowed_media_types": "video"}
-# FFmpeg's queue would drop all that a sender sends after it restarts with lower numbers.
-SDP = {"protocol_whitelist": "file,udp,rtp,srtp", "reorder_queue_size": "0"}
+OPTIONS = {
+    "rtsp": {"rtsp_flags": "prefer_tcp", "allowed_media_types": "video"},
+    # FFmpeg's queue would drop all that a sender sends after it restarts with lower numbers.
+    "sdp": {"protocol_whitelist": "file,udp,rtp,srtp", "reorder_queue_size": "0"},
+    "v4l2": {},
+}
 REFUSALS = (av.HTTPUnauthorizedError, av.HTTPForbiddenError)
 
 
@@ -54,8 +59,12 @@ class LiveCamera:
         self._fault: Exception | None = None
         self._offset_ns = self._stamp_ns = 0
         self._told = ""
-        for work in (self._receive, self._decode):
-            threading.Thread(target=self._guarded, args=(work,), daemon=True).start()
+        self._threads = [
+            threading.Thread(target=self._guarded, args=(work,), daemon=True)
+            for work in (self._receive, self._decode)
+        ]
+        for thread in self._threads:
+            thread.start()
 
     def newest(self, timeout_s: float) -> Frame | None:
         """A frame that was not given before, or None if none comes in time."""
@@ -70,7 +79,12 @@ class LiveCamera:
         self._closed.set()
         self._backlog.close()
         if self._listener:
-            self._listener.close()
+            # This wakes the receiver, though it also complains that nothing is connected.
+            with self._listener, suppress(OSError):
+                self._listener.shutdown(socket.SHUT_RD)
+        # Long enough to take leave of an RTSP server, but not to wait out a silent one.
+        for thread in self._threads:
+            thread.join(CLOSING_S)
 
     def _guarded(self, work: Callable[[], None]) -> None:
         try:
@@ -120,14 +134,10 @@ class LiveCamera:
                 yield self._rtp_decoder, av.Packet(data), has_key_frame(data, "h264"), time_ns
 
     def _read_ffmpeg(self) -> Iterator[tuple[Any, ...]]:
-        if "://" in self._location:
-            form, options = "rtsp", RTSP
-        else:
-            form, options = (
-                ("sdp", SDP) if self._location.lower().endswith(".sdp") else ("v4l2", {})
-            )
+        is_sdp = self._location.lower().endswith(".sdp")
+        form = "rtsp" if "://" in self._location else "sdp" if is_sdp else "v4l2"
         with av.open(
-            self._location, format=form, container_options=QUICK_START | options,
+            self._location, format=form, container_options=QUICK_START | OPTIONS[form],
             timeout=SILENCE_S, **LENIENT_TAGS,
         ) as container:  # fmt: skip
             stream = next(iter(container.streams.video), None)
