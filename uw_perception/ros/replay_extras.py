@@ -11,13 +11,14 @@ from sensor_msgs.msg import CameraInfo, Image, Range
 from std_msgs.msg import Header
 from tf2_msgs.msg import TFMessage
 
-from uw_perception.errors import FrameError
+from uw_perception.errors import FrameError, InputError
 from uw_perception.frames.bags.bag import Bag, BagMessage
-from uw_perception.frames.messages import CAMERA_TYPES
+from uw_perception.frames.sources import Source
 from uw_perception.locating.lens import is_rectified
 from uw_perception.parameters import SIMULATED_RANGE_TOPIC, Values
 from uw_perception.ros.messages import LATCHED, from_bag
 from uw_perception.ros.topic_reader import camera_info_beside
+from uw_perception.survey.bag_navigation import choose_info
 from uw_perception.water.camera import ALTITUDE_M, SimulatedCamera, simulated_poses
 
 log = logging.getLogger(__name__)
@@ -33,7 +34,8 @@ def _info_publisher(node: Node, values: Values) -> Any:
 class BagExtras:
     """Publishes a bag's topics under their own names, and its CameraInfo beside the frames."""
 
-    def __init__(self, node: Node, values: Values, bag: Bag, camera_topic: str) -> None:
+    def __init__(self, node: Node, values: Values, bag: Bag, source: Source) -> None:
+        camera_topic, first = source.topic or "", next(source.frames(), None)
         self._bag, self._static = bag, dict[str, TransformStamped]()
         self._is_rectified = is_rectified(camera_topic, values["projection"])
         kinds = dict.fromkeys(bag.topics_of("sensor_msgs/msg/Range"), (Range, READING_DEPTH))
@@ -45,8 +47,13 @@ class BagExtras:
             for topic, (kind, qos) in kinds.items()
             if topic in bag.types
         }
-        if info_topic := _choose_info(bag, camera_topic, values["camera_info_topic"]):
-            self._publishers[info_topic] = _info_publisher(node, values)
+        # The parameter names where it goes, and also where it comes from if the bag has that topic.
+        asked = values["camera_info_topic"] if values["camera_info_topic"] in bag.types else ""
+        try:
+            if info_topic := choose_info(bag, camera_topic, first.frame_id if first else "", asked):
+                self._publishers[info_topic] = _info_publisher(node, values)
+        except InputError:
+            log.warning("The bag has several CameraInfo topics; choose with camera_info_topic.")
         if self._publishers:
             log.info("Also replaying %s.", ", ".join(self._publishers))
 
@@ -67,13 +74,6 @@ class BagExtras:
             # The frames go out under another name, which no longer says that they are rectified.
             message.k, message.d = message.p.reshape(3, 4)[:, :3].ravel(), [0.0] * len(message.d)
         publisher.publish(message)
-
-
-def _choose_info(bag: Bag, camera_topic: str, asked: str) -> str | None:
-    infos = bag.topics_of("sensor_msgs/msg/CameraInfo")
-    is_lone_pair = len(infos) == len(bag.topics_of(*CAMERA_TYPES)) == 1
-    named = [topic for topic in (asked, camera_info_beside(camera_topic)) if topic in infos]
-    return named[0] if named else infos[0] if is_lone_pair else None
 
 
 class SimulatedExtras:

@@ -51,7 +51,7 @@ class ReplayNode(Closing, Node):  # type: ignore[misc]
         self._source = source = open_source(
             location, values["source_topic"] or None, values["significant_bits"], stop=self._stop
         )
-        self._bag = source.bag and BagExtras(self, values, source.bag, source.topic or "")
+        self._bag = source.bag and BagExtras(self, values, source.bag, source)
         self._simulated = SimulatedExtras(self, values) if location == "sim" else None
         self._publisher = self.create_publisher(Image, "image", IMAGE_DEPTH)
         self._thread = ThreadPoolExecutor(1)
