@@ -5,12 +5,13 @@ import pytest
 from rcl_interfaces.srv import GetParameters
 from rclpy.serialization import deserialize_message
 from rosbags.rosbag2 import Reader
-from sensor_msgs.msg import Image
+from sensor_msgs.msg import CompressedImage, Image
 from support.bags import START_NS, write_bag
 from support.commands import read_lines, uw, wait_until
 from support.ros import launched
 from vision_msgs.msg import Detection2DArray
 
+from uw_perception.frames.encodings import Decoder
 from uw_perception.frames.frame import header_stamp_ns
 from uw_perception.frames.sources import open_source
 
@@ -133,11 +134,11 @@ def test_ctrl_c_leaves_no_traceback(tmp_path, moment):
 
 def test_ros_reads_the_messages_of_a_saved_bag(tmp_path, bag):
     assert uw("run", bag, "--out", tmp_path / "out") == 0
-    kinds = {"/uw/detections": Detection2DArray, "/uw/image_enhanced": Image}
+    kinds = {"/uw/detections": Detection2DArray, "/uw/image_enhanced/compressed": CompressedImage}
     with Reader(tmp_path / "out" / "bag") as reader:
         last = {
             c.topic: deserialize_message(bytes(d), kinds[c.topic]) for c, _, d in reader.messages()
         }
-    assert last["/uw/image_enhanced"].width == 640
+    assert Decoder().decode_message(last["/uw/image_enhanced/compressed"]).shape == (360, 640, 3)
     labels = [d.results[0].hypothesis.class_id for d in last["/uw/detections"].detections]
     assert labels == [d["label"] for d in read_lines(tmp_path / "out")[-1]["detections"]]
