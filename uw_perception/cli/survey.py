@@ -81,12 +81,13 @@ def run(arguments: argparse.Namespace) -> int:
     a, options, values = arguments, chosen_options(arguments), _chosen_values(arguments)
     _check_inputs(a)
     swimming = frozenset(name.casefold() for name in values.pop("swimming_classes"))
+    values["object_sizes"] = dict(values["object_sizes"])
     try:
         start_s = None if a.video_start is None else parse_time_s(a.video_start)
     except ValueError as error:
         raise InputError(f"--video-start must be seconds or a date and time: {error}") from error
     choices = NavigationChoices(
-        LocatorOptions(**values | {"object_sizes": dict(values["object_sizes"])}),
+        LocatorOptions(**values),
         a.odometry_topic,
         a.fix_topic,
         a.calibration and read_calibration(a.calibration),

@@ -2,7 +2,6 @@
 
 import logging
 import math
-from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -163,23 +162,22 @@ def _process(
     context: JobContext,
 ) -> None:
     skipped, clock, surveyed_s = SkippedFrames(), _UnbrokenClock(), -math.inf
-    with closing(prefetched(source.frames())) as frames:
-        for frame in context.counted(frames):
-            try:
-                raw_bgr = frame.decode_bgr()
-                stamp_ns = navigation.advance(frame)
-                clock_s = clock.time_s(stamp_ns)
-                due = (clock_s - surveyed_s) * rate_hz >= EARLIEST_SHARE or not rate_hz
-                # The others still pass through the smoothing, so that the boxes are the node's.
-                result = pipeline.process(raw_bgr, clock_s, want_image=due, want_detections=due)
-            except FrameError as error:
-                skipped.add(error)
-                continue
-            if due:
-                surveyed_s, is_timed = clock_s, stamp_ns is not None and navigation.has_times
-                time_s = (stamp_ns or 0) / 1e9 if is_timed else None
-                found = (result.enhanced_bgr, result.detections, pipeline.stream.tracks)
-                recorder.add(SurveyFrame(frame.name, stamp_ns, time_s, *found))
+    for frame in context.counted(prefetched(source.frames())):
+        try:
+            raw_bgr = frame.decode_bgr()
+            stamp_ns = navigation.advance(frame)
+            clock_s = clock.time_s(stamp_ns)
+            due = (clock_s - surveyed_s) * rate_hz >= EARLIEST_SHARE or not rate_hz
+            # The others still pass through the smoothing, so that the boxes are the node's.
+            result = pipeline.process(raw_bgr, clock_s, want_image=due, want_detections=due)
+        except FrameError as error:
+            skipped.add(error)
+            continue
+        if due:
+            surveyed_s, is_timed = clock_s, stamp_ns is not None and navigation.has_times
+            time_s = (stamp_ns or 0) / 1e9 if is_timed else None
+            found = (result.enhanced_bgr, result.detections, pipeline.stream.tracks)
+            recorder.add(SurveyFrame(frame.name, stamp_ns, time_s, *found))
 
 
 def _conclude(dive: Dive, navigation: Navigation, recorder: DiveRecorder) -> None:

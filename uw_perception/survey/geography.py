@@ -25,7 +25,8 @@ def _metres_per_degree(latitude_deg: Floats | float) -> tuple[Floats, Floats]:
 
 
 def _wrapped(angles_deg: Floats) -> Floats:
-    return (angles_deg + 180) % 360 - 180
+    wrapped: Floats = (angles_deg + 180) % 360 - 180
+    return wrapped
 
 
 def east_north_m(places_deg: Floats, origin_deg: Floats) -> Floats:

@@ -56,7 +56,7 @@ def mosaic_tiles(dives: Sequence[Dive]) -> Iterator[Tile]:
         if (seen := weights > 0).any():
             tile_bgr = cv2.convertScaleAbs(sums / (weights + ~seen)[..., None])
             tile_bgr[~seen] = BACKGROUND_BGR
-            yield Tile(*corner_m.tolist(), side_m, to_jpeg(tile_bgr))
+            yield Tile(column * side_m, row * side_m, side_m, to_jpeg(tile_bgr))
 
 
 def _pixel_m(footprint: Footprint) -> float:

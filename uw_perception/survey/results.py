@@ -67,7 +67,8 @@ class Survey:
                 row["latitude"], row["longitude"] = _rounded(place_deg, 8)
         return row
 
-    def _frames(self) -> Iterator[tuple[Dive, str, float | None, list[Any]]]:
+    def _frames(self) -> Iterator[tuple[Any, ...]]:
+        """The dive, name, time and sightings of each frame that has any."""
         for dive in self.dives:
             if dive.frames:
                 with dive.job.sightings_path.open() as lines:

@@ -106,8 +106,10 @@ def _count_within(area: Any, objects: Sequence[SurveyObject]) -> int:
 
 
 def _move(dive: Dive, pose: Pose) -> None:
-    for part in (*dive.resting, *dive.others, *dive.footprints):
-        part.move(pose)
+    for one in dive.resting + dive.others:
+        one.move(pose)
+    for footprint in dive.footprints:
+        footprint.move(pose)
 
 
 def gather_sites(dives: Sequence[Dive], separate: bool) -> list[Site]:

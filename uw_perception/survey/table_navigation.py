@@ -32,8 +32,8 @@ class _AltitudeNavigation(Navigation):
 
     def __init__(self, choices: NavigationChoices, source_name: str) -> None:
         super().__init__(choices)
-        frames = {"level_frame": FIXED_FRAME, "target_frame": FIXED_FRAME}
-        self._use(replace(self.locator.options, range_topic=source_name, **frames))
+        options = replace(self.locator.options, level_frame=FIXED_FRAME, target_frame=FIXED_FRAME)
+        self._use(replace(options, range_topic=source_name))
         self.sources = {"navigation": source_name}
 
     def _add_altitude(self, stamp_ns: int, altitude_m: float) -> None:
