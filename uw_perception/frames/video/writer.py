@@ -1,6 +1,7 @@
 """An H.264 MP4 in which each frame has its own time, and which survives a power cut."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import datetime, timedelta
@@ -20,6 +21,7 @@ from uw_perception.frames.video.sound import SoundTrack, open_sound_tracks
 STILL_RATE_HZ = 10.0
 CLOCK_HZ = 90_000
 KEY_FRAME_INTERVAL = 60
+SYNC_INTERVAL_S = 0.5
 # Written in fragments, each playable once it is on disk, and made a plain MP4 at the end.
 MUXING = {
     "movflags": "hybrid_fragmented+delay_moov+default_base_moof", "frag_duration": "500000",
@@ -50,7 +52,7 @@ class VideoWriter:
         self._placed_ns: int | None = None
         self._open_parts = ExitStack()
         self._sounds: list[SoundTrack] = []
-        self._synced_bytes = 0
+        self._synced_at_s = time.monotonic()
         self._has_failed = False
 
     def write(self, image_bgr: Pixels, time_ns: int | None) -> None:
@@ -68,9 +70,9 @@ class VideoWriter:
             picture = to_picture(image_bgr, self._size_wh)
             picture.pts = round(placed_ns * CLOCK_HZ / 1e9)
             self._encode(picture)
-            if self._file.tell() > self._synced_bytes:
-                self._synced_bytes = self._file.tell()
+            if time.monotonic() - self._synced_at_s > SYNC_INTERVAL_S:
                 os.fdatasync(self._file.fileno())
+                self._synced_at_s = time.monotonic()
 
     def close(self) -> None:
         with self._naming_the_file(), self._open_parts:
