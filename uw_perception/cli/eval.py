@@ -6,11 +6,11 @@ from pathlib import Path
 
 from uw_perception.cli.options import (
     SEVERAL_ENHANCERS,
+    add_parallel_options,
     add_pipeline_options,
     add_run_options,
     chosen_options,
     comma_separated,
-    within,
 )
 
 # The three echinoderms among the shipped detector's classes.
@@ -35,8 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the detector's names for the labels' classes")  # fmt: skip
     add("--similar", type=comma_separated, nargs="+", default=SIMILAR, metavar="A,B",
         help=f"groups of classes that look alike ({','.join(SIMILAR[0])})")  # fmt: skip
-    add("--jobs", type=within(int, 1, 256), help="inputs to process at once (one for each core)")
-    add("--cluster", metavar="ADDRESS", help="a Dask scheduler whose workers see the same paths")
+    add_parallel_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
