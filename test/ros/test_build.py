@@ -31,7 +31,12 @@ def test_the_manifest_names_each_ros_package_that_is_imported():
     sources = [*ROOT.glob("uw_perception/ros/*.py"), *ROOT.glob("launch/*.py")]
     pattern = re.compile(r"^\s*(?:from|import) (\w+)\b(?!,)", re.MULTILINE)
     imported = {name for path in sources for name in pattern.findall(path.read_text())}
-    keys = {"cv2": "python3-opencv", "numpy": "python3-numpy", "tf2_ros": "tf2_ros_py"}
+    keys = {
+        "cv2": "python3-opencv",
+        "numpy": "python3-numpy",
+        "tf2_ros": "tf2_ros_py",
+        "yaml": "python3-yaml",
+    }
     needed = {keys.get(name, name) for name in imported - sys.stdlib_module_names}
     declared = {key.text for key in ElementTree.parse(ROOT / "package.xml").iter("exec_depend")}
     assert needed - declared == {"uw_perception"}
