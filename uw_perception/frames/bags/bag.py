@@ -1,6 +1,7 @@
 """A bag of one or many files, as topics and messages."""
 
 import logging
+import struct
 from collections import Counter
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -58,7 +59,13 @@ class Bag:
             for record in storage.records(topics):
                 try:
                     message = deserialize(storage.payload(record), record.type_name, record.is_ros1)
-                except (SerdeError, zstandard.ZstdError, AssertionError, ValueError) as error:
+                except (
+                    SerdeError,
+                    zstandard.ZstdError,
+                    AssertionError,
+                    ValueError,
+                    struct.error,
+                ) as error:
                     message = FrameError(f"The message is damaged: {error}")
                 yield BagMessage(record.topic, record.recorded_ns, message)
             self._report(storage)

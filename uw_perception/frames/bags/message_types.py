@@ -1,5 +1,6 @@
 """The message types that we read and write."""
 
+import struct
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -50,6 +51,6 @@ def deserialize(data: bytes, type_name: str, ros1: bool) -> Any:
         return store.deserialize_ros1(data, type_name)
     if type_name == "sensor_msgs/msg/Range":
         # After Humble it gained a last field, a float32 `variance`.
-        with suppress(SerdeError, AssertionError):
+        with suppress(SerdeError, AssertionError, struct.error):
             return store.deserialize_cdr(data[:-4], type_name)
     return store.deserialize_cdr(data, type_name)
