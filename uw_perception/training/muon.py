@@ -22,7 +22,7 @@ UPDATE_RMS = 0.2
 def orthogonalize(matrix: Tensor) -> Tensor:
     if len(matrix) > matrix.shape[1]:
         return orthogonalize(matrix.T).T
-    x = matrix / matrix.norm().clamp(min=1e-7)
+    x: Tensor = matrix / matrix.norm().clamp(min=1e-7)
     with fast_precision(x.device):
         for _ in range(ITERATIONS):
             gram = x @ x.T

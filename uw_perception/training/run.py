@@ -56,9 +56,13 @@ class Run:
         except BlockingIOError:
             raise InputError(f"Another training is writing to {self.out} now.") from None
         if is_new:
-            stack.callback(lambda: any(self.out.iterdir()) or self.out.rmdir())
+            stack.callback(self._remove_if_empty)
         if any(self.out.glob("[!.]*")) and not (self.out / CHECKPOINT_NAME).exists():
             raise taken
+
+    def _remove_if_empty(self) -> None:
+        if not any(self.out.iterdir()):
+            self.out.rmdir()
 
     def train(self, net: loop.Net, take_step: loop.TakeStep, job: Job) -> tuple[loop.Net, Progress]:
         job = replace(job, settings={**job.settings, "batch_size": self.batch_size})
