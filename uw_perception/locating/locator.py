@@ -153,7 +153,9 @@ class Locator:
                 "depth" if depth_topic else "range", f"Nothing has come on {topic}."
             )
         # Newest first, for drivers that leave every stamp at zero.
-        aged = [((stamp_ns - reading[0]) / 1e9, reading) for reading in reversed(self._readings)]
+        aged: list[tuple[float, tuple[int, Any]]] = [
+            ((stamp_ns - reading[0]) / 1e9, reading) for reading in reversed(self._readings)
+        ]
         # Whether a later range has come yet is luck, so an earlier one gives repeatable positions.
         earlier = [] if depth_topic else [one for one in aged if 0 <= one[0] <= MAX_RANGE_AGE_S]
         age_s, reading = min(earlier or aged, key=lambda one: abs(one[0]))

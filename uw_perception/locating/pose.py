@@ -35,7 +35,8 @@ class Pose(NamedTuple):
         return cls.from_quaternion((turn.x, turn.y, turn.z, turn.w), (shift.x, shift.y, shift.z))
 
     def apply(self, points_m: Floats) -> Floats:
-        return points_m @ self.rotation.T + self.origin_m
+        moved_m: Floats = points_m @ self.rotation.T + self.origin_m
+        return moved_m
 
     def moved(self, parent: "Pose") -> "Pose":
         """In the frame that `parent`, the pose of our own parent, is given in."""

@@ -251,8 +251,7 @@ class Tracker:
 
 
 def _is_inside(points_xy: Floats, frame_wh: tuple[int, ...]) -> Flags:
-    inside: Flags = ((points_xy > 0) & (points_xy < frame_wh)).all(1)
-    return inside
+    return np.asarray(((points_xy > 0) & (points_xy < frame_wh)).all(1))
 
 
 def _containment(states: Floats, boxes_xyxy: Floats) -> Floats:
