@@ -4,6 +4,7 @@ import argparse
 import re
 import shutil
 
+import cv2
 import pytest
 from support.bags import write_bag
 from support.commands import ROOT, uw
@@ -25,7 +26,12 @@ def files(tmp_path_factory):
     frames_bgr = [read_image_bgr(dataset / f"images/train/{i}.png") for i in range(16)]
     bag = write_bag(home / "dives" / "one", frames_bgr)
     (home / "labels").mkdir()
+    video = cv2.VideoWriter(str(home / "dive.mp4"), cv2.VideoWriter.fourcc(*"mp4v"), 1, (160, 90))
+    for frame_bgr in frames_bgr * 10:
+        video.write(frame_bgr)
+    video.release()
     copies = {
+        "vehicle.yaml": ROOT / "config/pipeline.yaml",
         "dive.mcap": bag / "one.mcap",
         "site.mcap": bag / "one.mcap",
         "labels/000000.txt": dataset / "labels/train/0.txt",
@@ -72,9 +78,12 @@ def test_links_lead_somewhere(page):
 @pytest.mark.parametrize("page", [p for p in PAGES if commands(p, "uw")], ids=lambda p: p.name)
 def test_a_pages_commands_run_in_their_order(page, files, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(files, tmp_path / "home"))
-    monkeypatch.setattr("uw_perception.cli.vote._serve", vote_left)
+    monkeypatch.setattr("uw_perception.voting.session.serve", vote_left)
     monkeypatch.setattr("uw_perception.adapt.site_water.STEPS", 2)
     for arguments in commands(page, "uw"):
+        # A live camera has no end. test/frames runs those against senders on loopback.
+        if any("://" in argument for argument in arguments):
+            continue
         assert uw(*arguments, *ONE_STEP * (arguments[0] in ("train", "adapt"))) == 0, arguments
 
 

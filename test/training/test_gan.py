@@ -25,6 +25,7 @@ from uw_perception.training.gan.cycle import Cycle
 from uw_perception.training.gan.networks import Discriminator, Generator
 from uw_perception.training.gan.synthesis import Hybrid, forward_scatter
 from uw_perception.training.gan.views import BatchSampler, load_in_air
+from uw_perception.training.job import Job
 from uw_perception.training.model_files import load_net
 from uw_perception.training.waternet.net import WaterNet
 
@@ -99,7 +100,7 @@ def test_each_loss_reaches_only_its_own_network_and_the_detector_stays(tmp_path,
     def take_step(_, rng):
         return cycle.step(sampler.draw(2, CPU, rng), detector)
 
-    loop.train(cycle, take_step, loop.Schedule(0.01, steps=2), tmp_path, {})
+    loop.train(cycle, take_step, loop.Schedule(0.01, steps=2), tmp_path, Job({}))
     torch.testing.assert_close(detector.state_dict(), load_net(model).state_dict(), atol=0, rtol=0)
 
 
