@@ -32,7 +32,7 @@ def test_shipped_models_are_whole_and_say_where_they_came_from(kind, name):
     assert all(map(model.read, model.card.sha256))
     assert model.card.scores
     for run in model.card.training:
-        assert run["command"].startswith("uw train ")
+        assert run["command"].startswith(("uw train ", "python scripts/average_detectors.py "))
         assert "Research use only" in run["terms"]
 
 
