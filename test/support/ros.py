@@ -31,7 +31,8 @@ class Launch:
         pairs = [f"{name}:={value}" for name, value in arguments.items()]
         with log_path.open("w") as log:
             self.process = subprocess.Popen(
-                ["ros2", "launch", *file, *pairs],
+                # Started from a shell's background job, the launch would ignore Ctrl-C.
+                ["env", "--default-signal=INT", "ros2", "launch", *file, *pairs],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=subprocess.STDOUT,
