@@ -1,6 +1,5 @@
 """`--out` and `--overwrite`: only what an earlier run wrote, and nobody changed, is replaced."""
 
-import fcntl
 import json
 import os
 import re
@@ -11,6 +10,7 @@ from contextlib import ExitStack, suppress
 from itertools import product
 from pathlib import Path
 
+from uw_perception.common.files import lock_or_refuse
 from uw_perception.errors import InputError
 
 # Labels are there to be corrected, so they go only to make room for other labels.
@@ -93,10 +93,7 @@ class OutputFolder:
         self.path.mkdir(parents=True, exist_ok=True)
         with ExitStack() as stack:
             self._manifest = stack.enter_context(self._manifest_path.open("ab", buffering=0))
-            try:
-                fcntl.flock(self._manifest, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise InputError(f"Another run is writing to {self.path}.") from None
+            lock_or_refuse(self._manifest.fileno(), f"Another run is writing to {self.path}.")
             stack.callback(self._remove_empty_manifest)
             self._clear()
             ended = threading.Event()

@@ -1,6 +1,5 @@
 """What every training command is told, and what it records in the card."""
 
-import fcntl
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -12,6 +11,7 @@ import torch
 from torch import nn
 
 from uw_perception.common.arrays import Pixels
+from uw_perception.common.files import lock_or_refuse
 from uw_perception.common.hardware import describe_cpu
 from uw_perception.errors import InputError, ModelError
 from uw_perception.runtime.models import WEIGHTS_NAME, Card, read_card
@@ -51,10 +51,7 @@ class Run:
         self.out.mkdir(parents=True, exist_ok=True)
         descriptor = os.open(self.out, os.O_RDONLY)
         stack.callback(os.close, descriptor)
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(f"Another training is writing to {self.out} now.") from None
+        lock_or_refuse(descriptor, f"Another training is writing to {self.out} now.")
         if is_new:
             stack.callback(self._remove_if_empty)
         if any(self.out.glob("[!.]*")) and not (self.out / CHECKPOINT_NAME).exists():

@@ -1,8 +1,6 @@
 """One voter at the page: what it is shown, and which answers count."""
 
-import fcntl
-
-from uw_perception.errors import InputError
+from uw_perception.common.files import lock_or_refuse
 from uw_perception.pages.server import LocalServer, Reply, json_reply
 from uw_perception.pages.templates import render
 from uw_perception.voting.ballot import Ballot
@@ -52,10 +50,7 @@ class VotingSession:
 def serve(ballot: Ballot, port: int) -> None:
     ballot.path.parent.mkdir(exist_ok=True)
     with ballot.path.open("a") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(f"'{ballot.voter}' is voting already; give another --voter.") from None
+        lock_or_refuse(file.fileno(), f"'{ballot.voter}' is voting already; give another --voter.")
         server = LocalServer(VotingSession(ballot).respond, port)
         _, done, total = ballot.next_question()
         server.serve_until_stopped(

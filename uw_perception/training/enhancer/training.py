@@ -105,8 +105,10 @@ def _load_pairs(recipe: EnhancerRecipe, data: list[str]) -> tuple[PairSampler, i
             raise InputError(f"{folder} has no images.")
         in_air += (shrink_for_storage(read_image_bgr(path)) for path in paths)
         data.append(f"{'/'.join(folder.resolve().parts[-2:])}: {len(paths)} in-air pictures")
-    with Pipeline(recipe.init or "default", None, "cpu") as teacher:
-        lamp_lit = [pair for each in recipe.lamp_lit for pair in load_lamp_lit(each, teacher, data)]
+    lamp_lit = []
+    for footage in recipe.lamp_lit:
+        with Pipeline(recipe.init or "default", None, "cpu") as teacher:
+            lamp_lit += load_lamp_lit(footage, teacher, data)
     pictures = [image for pairs in datasets for pair in pairs for image in pair]
     pictures += [*in_air, *(raw for raw, _ in lamp_lit)]
     return PairSampler(datasets, in_air, lamp_lit), checksum(pictures)
